@@ -1,0 +1,1 @@
+"""The applications built on the library: replay, the Kafka service, backtests and reports."""

@@ -1,0 +1,1 @@
+"""Exact DBSCAN on data that keeps changing."""
