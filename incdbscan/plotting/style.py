@@ -1,0 +1,46 @@
+"""The look that every picture shares."""
+
+import html
+
+import plotly.graph_objects as go
+
+# No grey and no strong red: those are kept for noise and alerts.
+PALETTE = (
+    "#2b6cb8", "#f08a1d", "#2e9e5b", "#9457c7", "#12aab8", "#d9569f", "#a3a812",
+    "#96582f", "#6f9ff0", "#0c6b62", "#e3b50b", "#4b3a9b", "#74c476",
+)  # fmt: skip
+ACCENT = PALETTE[0]
+ALERT = "#d1342f"
+MUTED = "#7d8590"
+INK = "#1f2328"
+GRID = "#e8ebef"
+
+
+def colour(label: int) -> str:
+    """A label's colour depends on nothing else, so a cluster keeps it for life."""
+    return MUTED if label < 0 else PALETTE[label % len(PALETTE)]
+
+
+def literal(text: str) -> str:
+    """Text that Plotly shows as it is, although it reads tags and `%{…}` in what it is given."""
+    return html.escape(text, quote=False).replace("%{", "%&#123;")
+
+
+def styled(figure: go.Figure) -> go.Figure:
+    """Give the figure the shared fonts, colours and margins."""
+    figure.update_layout(
+        template="none",
+        font={"family": "system-ui, sans-serif", "size": 13, "color": INK},
+        colorway=PALETTE,
+        margin={"l": 60, "r": 24, "t": 44, "b": 52},
+        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
+        hovermode="closest",
+    )
+    axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "title_standoff": 8}
+    return figure.update_xaxes(**axis).update_yaxes(**axis)
+
+
+def chart(x_title: str = "", y_title: str = "", height: int = 380) -> go.Figure:
+    """An empty figure in the shared style."""
+    layout = {"xaxis_title": literal(x_title), "yaxis_title": literal(y_title), "height": height}
+    return styled(go.Figure(layout=layout))
