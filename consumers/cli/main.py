@@ -1,0 +1,59 @@
+"""The `incdbscan` command. A subcommand's module is loaded only when it is called."""
+
+import importlib
+from typing import Any
+
+import click
+
+from consumers.errors import InputError, RunError
+
+COMMANDS = {
+    "demo": "Watch clusters appear, drift, merge and split in a generated stream.",
+    "tune": "Suggest settings for a file or a topic.",
+    "replay": "Stream a file or a topic's history through the clustering.",
+    "backtest": "Score the alerts that many settings would have raised.",
+    "produce": "Publish a file to a Kafka topic as events.",
+    "run": "Run the live Kafka service.",
+}
+
+
+class UnusableInput(click.ClickException):
+    exit_code = 2
+
+
+class LazyGroup(click.Group):
+    """Finds command NAME in the module `consumers.cli.NAME`, and reports known failures in one line."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"consumers.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise UnusableInput(str(error)) from error
+        except BrokenPipeError:
+            raise  # As after `| head`: click exits without a word.
+        except (RunError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(
+    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="incdbscan", prog_name="incdbscan")
+def main() -> None:
+    """Exact DBSCAN on data that keeps changing.
+
+    Start with `incdbscan demo`. `incdbscan COMMAND --help` lists a command's options.
+    """

@@ -1,0 +1,28 @@
+"""Reading ahead of the engine, with a progress bar."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from tqdm import tqdm
+
+from consumers.cli.history import History
+from consumers.pipeline import Events
+
+
+def progress(past: History) -> Iterator[Events]:
+    """The batches, each read on a second thread while the one before is in use.
+
+    The bar shows only on a terminal. Close this iterator before the history, so that no read is under way.
+    """
+    batches = iter(past)
+    with (
+        ThreadPoolExecutor(1, "read") as reader,
+        tqdm(total=past.rows, unit=" events", unit_scale=True, leave=False, disable=None, delay=0.5) as bar,
+    ):
+        events = next(batches, None)  # On this thread, so that Ctrl-C can stop the sort of a large file.
+        bar.total = past.rows
+        while events is not None:
+            following = reader.submit(next, batches, None)
+            yield events
+            bar.update(len(events))
+            events = following.result()
