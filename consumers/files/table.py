@@ -1,0 +1,135 @@
+"""A file of rows, whatever its format."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from consumers.errors import InputError
+from consumers.files.cells import Cells
+from consumers.files.delimited import Delimited
+from consumers.files.events import event_columns, event_names, event_values, no_time, to_events, to_times
+from consumers.files.layout import Layout
+from consumers.files.messages import Messages, message_value, to_messages
+from consumers.files.names import column_index
+from consumers.files.nested import JsonObjects, Parquet
+from consumers.files.rows import Check, Rows
+from consumers.files.source import Source
+from consumers.files.sql import Database, connect, explained, first_row
+from consumers.files.staging import PARQUET, stage
+from consumers.pipeline import Events, Fields
+
+HEAD_BYTES = 1 << 16
+NUMERIC_SHARE = 0.99  # a stray "n/a" is a bad row in a numeric column, not a reason to call it text
+
+
+@contextmanager
+def open_table(source: Source) -> Iterator["Table"]:
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="incdbscan-")))
+        yield Table(source, stage(source, scratch), scratch, cleanup)
+
+
+class Table:
+    """It can be read many times. `rows`, `skipped` and `place` speak of the latest reading.
+
+    Each reading checks the whole file before it returns, so a bad row stops a run before it has begun.
+    """
+
+    def __init__(self, source: Source, path: Path, scratch: Path, cleanup: ExitStack) -> None:
+        self._source, self._path, self._scratch, self._cleanup = source, path, scratch, cleanup
+        self.rows: int | None = None
+        self.skipped = 0
+
+    @property
+    def columns(self) -> list[str]:
+        with self._reading(()) as (layout, _):
+            return layout.columns
+
+    def numeric_columns(self) -> list[str]:
+        """The named columns that hold a number in nearly every row."""
+        with self._reading(()) as (layout, database):
+            cells = Cells(self._source, layout, database, range(len(layout.columns)))
+            spellings = cells.spellings(list(cells.names))
+            values = [
+                spellings[cell].value if cell in spellings else f"try_cast({cell} AS DOUBLE)"
+                for cell in cells.names
+            ]
+            counts = ", ".join(f"count_if(isfinite({value}) IS TRUE)" for value in values)
+            rows, *numbers = first_row(database, f"SELECT count(*), {counts} FROM cells")
+            database.close()
+        if not rows:
+            raise InputError(f"{self._source.name} has no rows that fit its header")
+        counted = zip(layout.columns, numbers, strict=True)
+        return [name for name, count in counted if name and count >= NUMERIC_SHARE * rows]
+
+    def events(self, fields: Fields, extra: Sequence[str] = ()) -> Iterator[Events]:
+        """Batches in the order of a replay: by time if there is one, and otherwise as in the file."""
+        with self._reading(event_names(fields, extra)) as (layout, database):
+            cells = Cells(
+                self._source, layout, database, event_columns(layout, fields, extra, self._source.name)
+            )
+            values, checks = event_values(cells, fields)
+            values |= {f"extra{index}": f"{cells.named(name)}::VARCHAR" for index, name in enumerate(extra)}
+            rows = self._count(Rows(cells, values, checks))
+        return (to_events(batch, fields, extra) for batch in rows.batches())
+
+    def messages(self, fields: Fields) -> Iterator[Messages]:
+        """The same rows in the same order, each as a JSON object with every column."""
+        with self._reading(event_names(fields)) as (layout, database):
+            columns = event_columns(layout, fields, (), self._source.name)
+            if not isinstance(layout, JsonObjects):
+                columns = [*range(len(layout.columns)), *columns]
+            cells = Cells(self._source, layout, database, columns, originals=True)
+            values, checks = event_values(cells, fields)
+            rows = self._count(Rows(cells, values | {"message": message_value(cells, fields)}, checks))
+        return (to_messages(batch, fields) for batch in rows.batches())
+
+    def times(self, names: Sequence[str]) -> NDArray[np.datetime64]:
+        """Whole columns of times, as (rows, names)."""
+        with self._reading(names) as (layout, database):
+            columns = [column_index(name, layout.columns, self._source.name) for name in names]
+            cells = Cells(self._source, layout, database, columns)
+            named = {f"time{index}": cells.named(name) for index, name in enumerate(names)}
+            checks = [Check(f"{value} IS NULL", cell, no_time(self._source)) for value, cell in named.items()]
+            rows = self._count(
+                Rows(cells, {value: cells.time(cell) for value, cell in named.items()}, checks)
+            )
+        return np.hstack([[to_times(batch[value]) for value in named] for batch in rows.batches()]).T
+
+    def place(self, position: int) -> str:
+        return f"{self._layout.place(position)} of {self._source.name}"
+
+    @contextmanager
+    def _reading(self, wanted: Sequence[str]) -> Iterator[tuple[Layout, Database]]:
+        database = self._cleanup.enter_context(connect(Path(tempfile.mkdtemp(dir=self._scratch))))
+        with explained(self._source.name):
+            self._layout = self._detect(database, wanted)
+            yield self._layout, database
+
+    def _detect(self, database: Database, wanted: Sequence[str]) -> Layout:
+        name = self._source.name
+        with self._path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if head.startswith(PARQUET):
+            return Parquet(self._path, database)
+        if b"\0" in head:
+            raise InputError(f"{name} is not CSV, JSON Lines or Parquet; if it is text, save it as UTF-8")
+        start = b"".join(head.split())
+        if not start.strip(b'",;|'):
+            raise InputError(f"{name} is empty")
+        in_array = start.startswith((b"[{", b"[]"))
+        if (
+            in_array
+            or start.startswith(b"{")
+            or name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+        ):
+            return JsonObjects(self._path, in_array, database, wanted)
+        return Delimited(self._path, name, wanted)
+
+    def _count(self, rows: Rows) -> Rows:
+        self.rows, self.skipped = rows.count, rows.skipped
+        return rows

@@ -1,0 +1,167 @@
+"""Writes records and tables as JSON Lines, CSV, TSV or Parquet. A file is replaced only on success."""
+
+import gzip
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from consumers.errors import InputError
+
+FORMATS = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+}
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+BATCH_ROWS = 65_536
+FORMULA_START = r"^\s*[-=+@]|^[\t\r]"
+PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$"
+
+AnyPath = str | Path
+WriteTable = Callable[[pa.Table], object]
+
+
+class Encodable(Protocol):
+    def json_lines(self) -> pa.Buffer: ...
+
+    def table(self) -> pa.Table: ...
+
+
+class RecordWriter:
+    def __init__(self, stream: IO[bytes], write_rows: WriteTable | None) -> None:
+        self._stream, self._write_rows = stream, write_rows
+
+    def write(self, records: Encodable) -> None:
+        if self._write_rows is None:
+            self._stream.write(records.json_lines())
+        else:
+            self._write_rows(records.table())
+
+
+@contextmanager
+def open_records(path: AnyPath | None, schema: pa.Schema) -> Iterator[RecordWriter]:
+    """The extension gives the format. With no path or `-`, JSON Lines go to standard output."""
+    with _opened(path, schema) as (stream, write_rows):
+        yield RecordWriter(stream, write_rows)
+
+
+def write_table(path: AnyPath | None, table: pa.Table) -> None:
+    with _opened(path, table.schema) as (stream, write_rows):
+        if write_rows is not None:
+            write_rows(table)
+            return
+        for batch in table.to_batches(BATCH_ROWS):
+            stream.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
+
+
+def check_output(path: AnyPath, *inputs: AnyPath | None, table: bool = True) -> None:
+    """Refuse before the work what would fail after it, or would replace one of the `inputs`."""
+    if table:
+        _format(path)
+    target = Path(path)
+    if str(path) == "-" or _is_stream(target):
+        return
+    folder = target.resolve().parent
+    if target.is_dir() or not folder.is_dir():
+        problem = "it is a folder" if target.is_dir() else f"there is no folder {folder}"
+        raise InputError(f"cannot write {path}: {problem}")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {path}: no permission for {folder}")
+    if any(other is not None and Path(other).resolve() == target.resolve() for other in inputs):
+        raise InputError(f"{path} is named twice; give each input and output a file of its own")
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` if the block succeeds."""
+    check_output(path, table=False)
+    if _is_stream(Path(path)):
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    temporary = target.with_name(f".incdbscan-{uuid.uuid4().hex}{target.suffix}")
+    try:
+        temporary.touch()
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _is_stream(path: Path) -> bool:
+    """Pipes and devices such as /dev/null are written to, never replaced."""
+    return path.parent == Path("/dev") or path.is_fifo() or path.is_char_device()
+
+
+def _format(path: AnyPath) -> str:
+    suffix = Path(str(path).lower().removesuffix(".gz")).suffix
+    if suffix in FORMATS:
+        return FORMATS[suffix]
+    if str(path) == "-" or _is_stream(Path(path)):
+        return "jsonl"
+    raise InputError(f"cannot tell the format of {path}; end its name in .jsonl, .csv, .tsv or .parquet")
+
+
+@contextmanager
+def _opened(path: AnyPath | None, schema: pa.Schema) -> Iterator[tuple[IO[bytes], WriteTable | None]]:
+    """The stream, and a function that writes tables to it unless the format is JSON Lines."""
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer, None
+        sys.stdout.buffer.flush()
+        return
+    kind = _format(path)
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        if str(path).lower().endswith(".gz"):
+            # No name or time in the header, so that two runs give the same bytes.
+            stream = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0))
+        if kind == "parquet":
+            yield stream, stack.enter_context(pyarrow.parquet.ParquetWriter(stream, schema)).write_table
+        elif kind in SEPARATORS:
+            header = pa.table([[name] for name in schema.names], names=schema.names)
+            _write_delimited(stream, header, SEPARATORS[kind])
+            yield stream, lambda table: _write_delimited(stream, table, SEPARATORS[kind])
+        else:
+            yield stream, None
+
+
+def _write_delimited(stream: IO[bytes], table: pa.Table, separator: str) -> None:
+    columns = [_as_cells(column) for column in table.columns]
+    texts = [column for column in columns if pa.types.is_large_string(column.type)]
+    # Arrow quotes all text or none.
+    quoted = any(pc.any(pc.match_substring_regex(text, r'[,;"\t\r\n]')).as_py() for text in texts)
+    options = pyarrow.csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
+    )
+    pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), stream, options)
+
+
+def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
+        return column
+    text = column.cast(pa.large_string())
+    risky = pc.match_substring_regex(text, FORMULA_START)
+    if not pc.any(risky).as_py():
+        return text
+    risky = pc.and_not(risky, pc.match_substring_regex(text, PLAIN_NUMBER))
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
