@@ -8,11 +8,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from consumers.pipeline.settings import Fields
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Times = NDArray[np.datetime64]
 Rows = NDArray[np.integer[Any]] | Mask | slice
+Fault = Literal["invalid", "future", "late", "unknown_id"]
 
 
 class Rejection(NamedTuple):
@@ -20,8 +23,13 @@ class Rejection(NamedTuple):
 
     row: int
     position: int
-    kind: Literal["invalid", "future", "late", "unknown_id"]
+    kind: Fault
     reason: str
+
+
+def renumbered(rejections: Sequence[Rejection], rows: Ints) -> list[Rejection]:
+    """Rejections from a selection of a batch, as rows of the whole batch."""
+    return [rejection._replace(row=int(rows[rejection.row])) for rejection in rejections]
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,17 @@ class Events:
     deletes: Mask | None = None
     extra: Mapping[str, pa.Array] = field(default_factory=dict)  # carried along for the caller
 
+    @classmethod
+    def none(cls, fields: Fields) -> Self:
+        """An empty batch with the columns that `fields` names."""
+        return cls(
+            np.empty((0, len(fields.features))),
+            np.empty(0, np.int64),
+            ids=None if fields.id is None else pa.array([], pa.string()),
+            times=np.empty(0, "datetime64[us]") if fields.timed else None,
+            keys=None if fields.key is None else pa.array([], pa.string()),
+        )
+
     def __len__(self) -> int:
         return len(self.positions)
 
@@ -43,11 +62,20 @@ class Events:
     def delete_mask(self) -> Mask:
         return np.zeros(len(self), np.bool_) if self.deletes is None else self.deletes
 
+    def reject(self, row: int, kind: Fault, reason: str) -> Rejection:
+        return Rejection(row, int(self.positions[row]), kind, reason)
+
+    def without(self, rejections: Sequence[Rejection]) -> tuple["Events", Mask]:
+        """The other events, and the mask that picks them."""
+        kept = np.ones(len(self), np.bool_)
+        kept[[rejection.row for rejection in rejections]] = False
+        return self.take(kept) if rejections else self, kept
+
     def take(self, rows: Rows) -> "Events":
         """The events at some indices, under a mask, or in a slice."""
         return Events(
-            *(_take(column, rows) for column in self._columns()),
-            extra={name: _take(column, rows) for name, column in self.extra.items()},
+            *(take_column(column, rows) for column in self._columns()),
+            extra={name: take_column(column, rows) for name, column in self.extra.items()},
         )
 
     @staticmethod
@@ -91,7 +119,7 @@ class Events:
         return self.points, self.positions, self.ids, self.times, self.keys, self.deletes
 
 
-def _take(column: Any, rows: Rows) -> Any:
+def take_column(column: Any, rows: Rows) -> Any:
     if column is None:
         return None
     if isinstance(column, np.ndarray) or isinstance(rows, slice):

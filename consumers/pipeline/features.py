@@ -3,7 +3,10 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+import incdbscan
 from consumers.pipeline.events import Floats
+from consumers.pipeline.groups import Groups
+from consumers.pipeline.settings import Settings
 
 
 def fit_divisors(points: Floats, method: str) -> Floats:
@@ -27,3 +30,52 @@ def lagged(points: Floats, lags: int) -> Floats:
     if len(points) < lags:
         return np.empty((0, width))
     return sliding_window_view(points, lags, axis=0).transpose(0, 2, 1).reshape(-1, width)
+
+
+def lag_groups(points: Floats, groups: Groups, recent: Floats) -> Floats:
+    """`lagged` within each group, going on from the points in `recent`, which is brought up to date.
+
+    `recent` has the shape (groups, lags - 1, features).
+    """
+    count, memory, width = recent.shape
+    if not memory:
+        return points
+    before = np.arange(count) * memory  # room taken by the `recent` of earlier groups
+    series = np.empty((len(points) + count * memory, width))
+    rows = np.arange(len(points)) + before[groups.codes]
+    series[(groups.starts + before)[:, None] + np.arange(memory)] = recent
+    series[rows + memory] = points
+    recent[:] = series[(groups.ends + before)[:, None] + np.arange(memory)]
+    return lagged(series, memory + 1)[rows]
+
+
+class Scaling:
+    """The divisors of each key: one `common` set, or a set `fitted` to the key's first events."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.fitted: dict[str, Floats] = {}
+        self.common: Floats | None = None
+        if not isinstance(settings.scale, str):
+            self.common = np.array(settings.scale or [1.0] * len(settings.features))
+
+    def of(self, key: str) -> Floats | None:
+        return self.fitted.get(key, self.common)
+
+    def fit(self, key: str, points: Floats) -> None:
+        divisors = fit_divisors(points, str(self._settings.scale))
+        # These events were accepted already, so the fit must not push any out of the engine's range.
+        with np.errstate(over="ignore"):
+            usable = not incdbscan.invalid_rows(points / divisors, self._settings.metric)
+        self.fitted[key] = divisors if usable else np.ones_like(divisors)
+
+    def apply(self, points: Floats, groups: Groups) -> Floats:
+        if self._settings.scale is None:
+            return points
+        divisors = self.common
+        if divisors is None:
+            divisors = np.reshape([self.fitted[key] for key in groups.keys], (-1, points.shape[1]))[
+                groups.codes
+            ]
+        with np.errstate(over="ignore"):
+            return points / divisors

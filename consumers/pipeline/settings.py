@@ -81,12 +81,14 @@ class Settings:
             return self.warm_up
         if self.baseline is not None:
             return 0
+        if isinstance(self.window, int):
+            return self.window + self.lags - 1
         return self.window or WARM_UP_WITHOUT_WINDOW
 
     def to_config(self) -> dict[str, Any]:
         """The options that differ from their defaults, as a config file spells them."""
         return {
-            field.name: _plain(value)
+            field.name: plain(value)
             for field in dataclasses.fields(self)
             if (value := getattr(self, field.name)) != field.default and field.name != "baseline"
         }
@@ -98,7 +100,7 @@ class Settings:
     def identity(self) -> dict[str, Any]:
         """The settings that a saved state depends on, as JSON values."""
         names = [field.name for field in dataclasses.fields(self) if field.name not in ("emit", "max_future")]
-        return {name: _plain(getattr(self, name)) for name in names}
+        return {name: plain(getattr(self, name)) for name in names}
 
     def _check_model(self) -> None:
         _require(0 < self.eps < math.inf, f"--eps must be a positive number, not {self.eps}")
@@ -142,11 +144,12 @@ def _require(holds: bool, problem: str) -> None:
         raise InputError(problem)
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
+    """A setting as a JSON or TOML value."""
     if isinstance(value, timedelta):
         return format_span(value)
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()[:16]
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return float(value) if isinstance(value, float) else value  # NumPy's floats are no JSON values
