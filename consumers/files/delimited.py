@@ -8,7 +8,7 @@ from pathlib import Path
 
 from consumers.errors import InputError
 from consumers.files.header import Line, find_header, fits, split_lines
-from consumers.files.layout import MAX_LINE_BYTES, Flaws
+from consumers.files.layout import MAX_LINE_BYTES, Flaws, Request
 from consumers.files.sql import Database, first_row, literal, path_literal, trimmed
 
 TOTAL = re.compile(r"((grand )?totals?|sum):?\s*", re.IGNORECASE)
@@ -29,9 +29,9 @@ class Delimited:
         self.columns = self._header.names
         self.decimal_comma = True if self._header.separator == ";" else None
 
-    def load(self, database: Database, columns: Sequence[int], originals: bool = False) -> Flaws:
+    def load(self, database: Database, request: Request) -> Flaws:
         every = [f"cell{index}" for index in range(len(self.columns))]
-        chosen = [f"{trimmed(every[column])} AS c{index}" for index, column in enumerate(columns)]
+        chosen = [f"{trimmed(every[column])} AS c{index}" for index, column in enumerate(request.columns)]
         database.execute(f"""
             CREATE TABLE cells AS SELECT {", ".join(chosen)}, NULL::VARCHAR AS flaw
             FROM read_csv(
@@ -41,8 +41,8 @@ class Delimited:
                 max_line_size = {MAX_LINE_BYTES}, store_rejects = true)
             WHERE coalesce({", ".join(map(trimmed, every))}) IS NOT NULL""")
         if self._ends_with_total():
-            database.execute("""
-                UPDATE cells SET flaw = 'it is a row of totals' WHERE rowid = (SELECT max(rowid) FROM cells)""")
+            last = "(SELECT max(rowid) FROM cells)"
+            database.execute(f"UPDATE cells SET flaw = 'it is a row of totals' WHERE rowid = {last}")
         return self._flaws(database)
 
     def place(self, row: int) -> str:
@@ -67,7 +67,7 @@ class Delimited:
     def _flaws(self, database: Database) -> Flaws:
         database.execute(r"""
             CREATE VIEW flaws AS
-            SELECT min(line_byte_position) AS start, first(error_type)::VARCHAR AS kind, first(csv_line) AS text
+            SELECT min(line_byte_position) AS start, min(error_type)::VARCHAR AS kind, min(csv_line) AS text
             FROM reject_errors WHERE NOT regexp_full_match(csv_line, '[\s,;|]*') GROUP BY line""")
         # Skipping such a line would silently take the rows below it along.
         swallowing = first_row(

@@ -7,50 +7,36 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from consumers.files.cells import Cells
-from consumers.files.layout import Layout
+from consumers.files.layout import OPERATION, Layout, Request
 from consumers.files.names import column_index, matches
-from consumers.files.nested import OPERATION
 from consumers.files.rows import Check
 from consumers.files.source import Source
 from consumers.pipeline import Events, Fields
 
-
-def event_columns(layout: Layout, fields: Fields, extra: Sequence[str], file: str) -> list[int]:
-    """The columns that events are made of."""
-    named = [column_index(name, layout.columns, file) for name in event_names(fields, extra)]
-    return named + matches(OPERATION, layout.columns)[:1]
+REPLACEMENT_CHARACTER = "chr(65533)"  # what staging leaves of a byte that is not UTF-8
 
 
 def event_names(fields: Fields, extra: Sequence[str] = ()) -> list[str]:
-    return [
-        name for name in (*fields.features, fields.id, fields.time, fields.key, *extra) if name is not None
-    ]
+    names = (*fields.features, fields.id, fields.time, fields.key, *extra)
+    return [name for name in names if name is not None]
+
+
+def event_request(layout: Layout, fields: Fields, extra: Sequence[str], file: str) -> Request:
+    """The columns that events are made of."""
+    named = {name: column_index(name, layout.columns, file) for name in event_names(fields, extra)}
+    verbatim = [named[name] for name in (fields.id, fields.key) if name is not None]
+    return Request([*named.values(), *matches(OPERATION, layout.columns)[:1]], verbatim)
 
 
 def event_values(cells: Cells, fields: Fields) -> tuple[dict[str, str], list[Check]]:
     """The values `feature0`, `feature1`..., `id`, `key`, `time` and `deleted`, and what they must satisfy."""
-    operation = matches(OPERATION, cells.layout.columns)
-    deleted = (
-        f"lower({cells.of_column[operation[0]]}::VARCHAR) IS NOT DISTINCT FROM 'delete'"
-        if operation
-        else "false"
-    )
-    values, checks = {"deleted": deleted}, []
-    features = [cells.named(name) for name in fields.features]
-    spellings = cells.spellings(features)
-    for index, cell in enumerate(features):
-        value = f"feature{index}"
-        if spelling := spellings.get(cell):
-            checks.append(
-                Check(spelling.ambiguous, cell, "may have a decimal or a thousands comma; use a point")
-            )
-        values[value] = spelling.value if spelling else f"try_cast({cell} AS DOUBLE)"
-        checks.append(Check(f"NOT deleted AND isfinite({value}) IS NOT TRUE", cell, "is not a finite number"))
+    values, checks = _features(cells, [cells.named(name) for name in fields.features])
+    values["deleted"] = f"lower({cells.operation() or 'NULL'}::VARCHAR) IS NOT DISTINCT FROM 'delete'"
     for value, name in (("id", fields.id), ("key", fields.key)):
         if name is not None:
             cell = cells.named(name)
             values[value] = f"{cell}::VARCHAR"
-            unusable = f"coalesce({value}, '') = '' OR contains({value}, chr(65533))"
+            unusable = f"coalesce({value}, '') = '' OR contains({value}, {REPLACEMENT_CHARACTER})"
             checks.append(Check(unusable, cell, "is not UTF-8; save the file as UTF-8"))
     if fields.time is not None:
         cell = cells.named(fields.time)
@@ -58,6 +44,18 @@ def event_values(cells: Cells, fields: Fields) -> tuple[dict[str, str], list[Che
         checks.append(
             Check(f"time IS NULL AND NOT (deleted AND {cell} IS NULL)", cell, no_time(cells.source))
         )
+    return values, checks
+
+
+def _features(cells: Cells, features: list[str]) -> tuple[dict[str, str], list[Check]]:
+    values, checks = {}, []
+    spellings = cells.spellings(features)
+    for index, cell in enumerate(features):
+        value = f"feature{index}"
+        if spelling := spellings.get(cell):
+            checks.append(Check(spelling.ambiguous, cell, "may have a decimal or a thousands comma"))
+        values[value] = spelling.value if spelling else f"try_cast({cell} AS DOUBLE)"
+        checks.append(Check(f"NOT deleted AND isfinite({value}) IS NOT TRUE", cell, "is not a finite number"))
     return values, checks
 
 

@@ -64,7 +64,7 @@ def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[t
     if not lines:
         return
     width = statistics.mode(len(line.cells) for line in reversed(lines[-HEAD_LINES // 4 :]))
-    for line in _down_to_data(lines, wanted):
+    for line in lines:
         names = [cell.strip() for cell in line.cells]
         while len(names) > width and not names[-1]:
             names.pop()
@@ -73,13 +73,6 @@ def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[t
         as_wide = len(names) == width or (
             len(names) > 1 and all(fits(o.cells, len(names)) for o in lines[-3:])
         )
-        rating = (named, separator != " ", as_wide, len(words) if as_wide else 0)
+        usual = separator != " " and len(names) > 1
+        rating = (named, as_wide, bool(words), usual, len(words))
         yield rating, Header(separator, names, line.last)
-
-
-def _down_to_data(lines: list[Line], wanted: set[str]) -> list[Line]:
-    """The lines that may be the header: all of them, or down to the first that has every wanted name."""
-    for index, line in enumerate(lines):
-        if wanted and wanted.issubset(map(folded, line.cells)) and len(line.cells) == len(lines[-1].cells):
-            return lines[: index + 1]
-    return lines

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from consumers.files.sql import Database
 
 MAX_LINE_BYTES = 2_000_000
+OPERATION = "op"  # the column in which `delete` marks a delete
 
 
 class Flaws(NamedTuple):
@@ -14,6 +15,14 @@ class Flaws(NamedTuple):
     lines: int = 0
     place: str = ""
     cause: str = ""
+
+
+class Request(NamedTuple):
+    """The columns to load. A format whose rows are JSON objects heeds the other two fields."""
+
+    columns: Sequence[int]
+    verbatim: Sequence[int] = ()  # those in which a number must keep its spelling, since it is a name
+    originals: bool = False  # add each whole object as the column `original`
 
 
 class Layout(Protocol):
@@ -25,11 +34,11 @@ class Layout(Protocol):
     def decimal_comma(self) -> bool | None:
         """Whether `1,234` has a decimal comma if no other number tells. None if the format leaves it open."""
 
-    def load(self, database: Database, columns: Sequence[int], originals: bool = False) -> Flaws:
-        """Create the table `cells`, in the file's order, with these columns as `c0`, `c1` and so on.
+    def load(self, database: Database, request: Request) -> Flaws:
+        """Create the table `cells`, in the file's order, with the requested columns as `c0`, `c1` and so on.
 
         Text formats give text, and NULL for an empty cell. The column `flaw` is NULL, or says why the whole
-        row is unusable. With `originals`, a format whose rows are JSON objects adds them as `original`.
+        row is unusable.
         """
 
     def place(self, row: int) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from consumers.files.cells import Cells
 from consumers.files.events import to_times
+from consumers.files.layout import OPERATION
 from consumers.files.numbers import Spelling
 from consumers.files.sql import literal
 from consumers.pipeline import Fields
@@ -30,20 +31,26 @@ def message_value(cells: Cells, fields: Fields) -> str:
 
     The named fields take the user's spelling of their name and the value that a replay reads.
     """
-    named = {name: f"to_json(feature{index})" for index, name in enumerate(fields.features)}
+    named = {
+        name: _cell_value(f"feature{index}", "double", None) for index, name in enumerate(fields.features)
+    }
     iso_time = "to_json(strftime(make_timestamp(time), '%Y-%m-%dT%H:%M:%S.%fZ'))"
     for name, value in ((fields.id, "to_json(id)"), (fields.key, "to_json(key)"), (fields.time, iso_time)):
         if name is not None:
             named[name] = value
     if "original" in cells.kinds:
-        return _patched(cells, named)
+        patched = f"json_merge_patch(original, {_object(named)})" if named else "original"
+        deleting = _object({OPERATION: "to_json('delete')"})
+        return f"(CASE WHEN deleted THEN json_merge_patch({patched}, {deleting}) ELSE {patched} END)::VARCHAR"
+    if operation := cells.operation():
+        named[OPERATION] = f"to_json(CASE WHEN deleted THEN 'delete' ELSE {operation}::VARCHAR END)"
     replaced = {cells.named(name) for name in named}
     others = [cell for cell, name in cells.names.items() if name and cell not in replaced]
     spellings = cells.spellings(others)
     members = {
         cells.names[cell]: _cell_value(cell, cells.kinds[cell], spellings.get(cell)) for cell in others
     }
-    return _with_operation(_object(members | named))
+    return _object(members | named)
 
 
 def to_messages(batch: pa.RecordBatch, fields: Fields) -> Messages:
@@ -65,25 +72,17 @@ def _cell_value(cell: str, kind: str, spelling: Spelling | None) -> str:
         return f"CASE WHEN isfinite({cell}) THEN to_json({cell}::DOUBLE) END"
     if spelling is None:
         return f"to_json({cell})"
-    return f"""CASE WHEN isfinite({spelling.value}) AND {spelling.value} IS DISTINCT FROM try_cast({cell} AS DOUBLE)
-                    THEN ({spelling.value})::VARCHAR
+    value = spelling.value
+    return f"""CASE WHEN {value} IS DISTINCT FROM try_cast({cell} AS DOUBLE) AND isfinite({value})
+                    THEN ({value})::VARCHAR
                     WHEN regexp_full_match({cell}, '{JSON_NUMBER}') THEN {cell}
                     ELSE to_json({cell})::VARCHAR END"""
 
 
 def _object(members: dict[str, str]) -> str:
-    """Names with dots become nested objects only where the file nests them; see `_patched`."""
+    """Joined as text, since DuckDB's JSON functions respell numbers."""
     parts = (
         f"{literal(msgspec.json.encode(name).decode() + ':')} || coalesce(({value})::VARCHAR, 'null')"
         for name, value in members.items()
     )
     return f"concat('{{', concat_ws(',', {', '.join(parts)}), '}}')"
-
-
-def _patched(cells: Cells, named: dict[str, str]) -> str:
-    return _with_operation(f"json_merge_patch(original, {_object(named)})" if named else "original")
-
-
-def _with_operation(message: str) -> str:
-    return f"""CASE WHEN deleted THEN json_merge_patch({message}, '{{"op":"delete"}}')::VARCHAR
-               ELSE ({message})::VARCHAR END"""

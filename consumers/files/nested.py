@@ -1,22 +1,21 @@
 """JSON Lines, a JSON array of objects, and Parquet: the formats whose fields can be nested."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from duckdb.sqltypes import DuckDBPyType
 
-from consumers.files.layout import MAX_LINE_BYTES, Flaws
+from consumers.files.layout import OPERATION, Flaws, Request
 from consumers.files.names import matches
 from consumers.files.sql import Database, first_row, identifier, literal, path_literal
 
 FieldPath = tuple[str, ...]
 
 SAMPLE_OBJECTS = 1000
-MAX_DEPTH = 32
-OPERATION = "op"
+MAX_BRACKETS = 500  # in an object that is searched for field names, which is done by recursion
 
 
 class JsonObjects:
@@ -26,19 +25,27 @@ class JsonObjects:
         self._path, self._in_array = path, in_array
         options = "format = 'array'" if in_array else "format = 'newline_delimited', ignore_errors = true"
         self._objects = f"read_json_objects({path_literal(path)}, {options}, hive_partitioning = false)"
-        self._find_fields(database, f"LIMIT {SAMPLE_OBJECTS}")
-        if not all(matches(name, self.columns) for name in wanted):
-            self._find_fields(database, "")
-        if not matches(OPERATION, self.columns):  # the first delete may come long after the sample
-            self._fields.append((OPERATION,))
-            self.columns.append(OPERATION)
+        fields = self._find_fields(database, f"LIMIT {SAMPLE_OBJECTS}")
+        if not all(matches(name, list(fields)) for name in wanted):
+            fields = self._find_fields(database, "")
+        for name in wanted:  # a single row with text in place of an object hides that object's fields
+            if any(name.startswith(f"{field}.") for field in fields):
+                fields.setdefault(name, tuple(name.split(".")))
+        if not matches(OPERATION, list(fields)):  # the first delete may come long after the sample
+            fields[OPERATION] = (OPERATION,)
+        self.columns, self._fields = list(fields), list(fields.values())
 
-    def load(self, database: Database, columns: Sequence[int], originals: bool = False) -> Flaws:
-        pointers = ", ".join(literal(_pointer(self._fields[column])) for column in columns)
-        chosen = [f"nullif(fields[{index + 1}], '') AS c{index}" for index in range(len(columns))]
+    def load(self, database: Database, request: Request) -> Flaws:
+        pointers = ", ".join(literal(_pointer(self._fields[column])) for column in request.columns)
+        chosen = ["json AS original"] if request.originals else []
+        for index, column in enumerate(request.columns):
+            value = f"nullif(fields[{index + 1}], '')"
+            if column in request.verbatim:
+                value = _as_written(value, self._fields[column][-1])
+            chosen.append(f"{value} AS c{index}")
         database.execute(f"""
             CREATE TABLE cells AS
-            SELECT {", ".join(chosen)}, {"json AS original," if originals else ""}
+            SELECT {", ".join(chosen)},
                 CASE WHEN json IS NULL THEN 'it is not valid JSON, with one whole object on the line'
                      WHEN NOT starts_with(json, '{{') THEN 'it is not a JSON object' END AS flaw
             FROM (SELECT json, json_extract_string(json, [{pointers}]) AS fields FROM {self._objects})""")
@@ -51,15 +58,18 @@ class JsonObjects:
             numbers = (number for number, line in enumerate(file, 1) if line.strip())
             return f"line {next(itertools.islice(numbers, row, None))}"
 
-    def _find_fields(self, database: Database, limit: str) -> None:
+    def _find_fields(self, database: Database, limit: str) -> dict[str, FieldPath]:
+        """By dotted name. A key with a dot in it goes before a nested field of the same name."""
         (structure,) = first_row(
             database,
             f"""SELECT json_group_structure(json) FROM (FROM {self._objects} {limit})
-                WHERE starts_with(json, '{{') AND strlen(json) <= {MAX_LINE_BYTES}
-                AND strlen(json) - strlen(translate(json, '{{[', '')) <= 500""",
+                WHERE starts_with(json, '{{')
+                AND strlen(json) - strlen(replace(replace(json, '{{', ''), '[', '')) <= {MAX_BRACKETS}""",
         )
-        self._fields = list(_json_leaves(msgspec.json.decode(structure or "{}")))
-        self.columns = [".".join(field) for field in self._fields]
+        fields: dict[str, FieldPath] = {}
+        for field in _json_leaves(msgspec.json.decode(structure or "{}")):
+            fields[".".join(field)] = min(field, fields.get(".".join(field), field), key=len)
+        return fields
 
 
 class Parquet:
@@ -71,8 +81,8 @@ class Parquet:
         self._fields = list(_struct_leaves(list(zip(relation.columns, relation.types, strict=True))))
         self.columns = [".".join(field) for field in self._fields]
 
-    def load(self, database: Database, columns: Sequence[int], originals: bool = False) -> Flaws:
-        paths = (".".join(map(identifier, self._fields[column])) for column in columns)
+    def load(self, database: Database, request: Request) -> Flaws:
+        paths = (".".join(map(identifier, self._fields[column])) for column in request.columns)
         chosen = ", ".join(f"file.{path} AS c{index}" for index, path in enumerate(paths))
         database.execute(
             f"CREATE TABLE cells AS SELECT {chosen}, NULL::VARCHAR AS flaw FROM {self._rows} file"
@@ -87,16 +97,24 @@ def _pointer(field: FieldPath) -> str:
     return "".join("/" + name.replace("~", "~0").replace("/", "~1") for name in field)
 
 
+def _as_written(value: str, key: str) -> str:
+    """The parser respells fractions, and would make one id of 1.1 and 1.10."""
+    pattern = literal(rf'"{re.escape(key)}"\s*:\s*([-+.\deE]+)')
+    written = f"regexp_extract(json, {pattern}, 1)"
+    return f"""CASE WHEN NOT contains({value}, '.') THEN {value}
+               WHEN try_cast({written} AS DOUBLE) = try_cast({value} AS DOUBLE) THEN {written}
+               ELSE {value} END"""
+
+
 def _json_leaves(structure: dict[str, Any], above: FieldPath = ()) -> Iterator[FieldPath]:
     for name, kind in structure.items():
-        if isinstance(kind, dict) and len(above) < MAX_DEPTH:
+        if isinstance(kind, dict):
             yield from _json_leaves(kind, (*above, name))
         else:
             yield (*above, name)
 
 
 def _struct_leaves(children: Sequence[tuple[str, Any]], above: FieldPath = ()) -> Iterator[FieldPath]:
-    kind: DuckDBPyType
     for name, kind in children:
         if kind.id == "struct":
             yield from _struct_leaves(kind.children, (*above, name))

@@ -13,6 +13,7 @@ from consumers.errors import InputError, RunError
 Database = duckdb.DuckDBPyConnection
 
 MEMORY_SHARE = 0.3  # of what DuckDB would take by itself; the rest is left to the clustering
+MAX_MEMORY_BYTES = 4_000_000_000
 MAX_THREADS = 4  # each one buffers a row group, which is large when rows are wide
 
 
@@ -26,14 +27,14 @@ def connect(scratch: Path) -> Database:
         SET TimeZone = 'UTC';
         SET Calendar = 'gregorian';
         SET enable_progress_bar = false;
-        SET memory_limit = '{int(memory * MEMORY_SHARE)}B';
+        SET memory_limit = '{min(int(memory * MEMORY_SHARE), MAX_MEMORY_BYTES)}B';
         SET threads = {min(threads, MAX_THREADS)}""")
     return database
 
 
 def first_row(database: Database, query: str) -> tuple[Any, ...]:
-    """Empty if the query has no rows."""
-    return database.execute(query).fetchone() or ()
+    """The result of a query that gives one row, or nothing if it gives none."""
+    return next(iter(database.execute(query).fetchall()), ())
 
 
 def literal(text: str) -> str:

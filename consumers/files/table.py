@@ -6,19 +6,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from consumers.errors import InputError
 from consumers.files.cells import Cells
 from consumers.files.delimited import Delimited
-from consumers.files.events import event_columns, event_names, event_values, no_time, to_events, to_times
-from consumers.files.layout import Layout
+from consumers.files.events import event_names, event_request, event_values, no_time, to_events, to_times
+from consumers.files.layout import Layout, Request
 from consumers.files.messages import Messages, message_value, to_messages
 from consumers.files.names import column_index
 from consumers.files.nested import JsonObjects, Parquet
 from consumers.files.rows import Check, Rows
 from consumers.files.source import Source
-from consumers.files.sql import Database, connect, explained, first_row
+from consumers.files.sql import Database, connect, explained
 from consumers.files.staging import PARQUET, stage
 from consumers.pipeline import Events, Fields
 
@@ -51,54 +52,43 @@ class Table:
 
     def numeric_columns(self) -> list[str]:
         """The named columns that hold a number in nearly every row."""
-        with self._reading(()) as (layout, database):
-            cells = Cells(self._source, layout, database, range(len(layout.columns)))
-            spellings = cells.spellings(list(cells.names))
-            values = [
-                spellings[cell].value if cell in spellings else f"try_cast({cell} AS DOUBLE)"
-                for cell in cells.names
-            ]
-            counts = ", ".join(f"count_if(isfinite({value}) IS TRUE)" for value in values)
-            rows, *numbers = first_row(database, f"SELECT count(*), {counts} FROM cells")
-            database.close()
-        if not rows:
-            raise InputError(f"{self._source.name} has no rows that fit its header")
-        counted = zip(layout.columns, numbers, strict=True)
-        return [name for name, count in counted if name and count >= NUMERIC_SHARE * rows]
+        with self._reading(()) as (layout, database), database:
+            cells = Cells(self._source, layout, database, Request(range(len(layout.columns))))
+            shares = cells.numeric_shares()
+        if not shares:
+            raise InputError(f"{self._source.name} has no rows")
+        return [name for name, share in shares.items() if name and share >= NUMERIC_SHARE]
 
     def events(self, fields: Fields, extra: Sequence[str] = ()) -> Iterator[Events]:
         """Batches in the order of a replay: by time if there is one, and otherwise as in the file."""
         with self._reading(event_names(fields, extra)) as (layout, database):
-            cells = Cells(
-                self._source, layout, database, event_columns(layout, fields, extra, self._source.name)
-            )
+            request = event_request(layout, fields, extra, self._source.name)
+            cells = Cells(self._source, layout, database, request)
             values, checks = event_values(cells, fields)
             values |= {f"extra{index}": f"{cells.named(name)}::VARCHAR" for index, name in enumerate(extra)}
-            rows = self._count(Rows(cells, values, checks))
-        return (to_events(batch, fields, extra) for batch in rows.batches())
+            batches = self._batches(cells, values, checks)
+        return (to_events(batch, fields, extra) for batch in batches)
 
     def messages(self, fields: Fields) -> Iterator[Messages]:
         """The same rows in the same order, each as a JSON object with every column."""
         with self._reading(event_names(fields)) as (layout, database):
-            columns = event_columns(layout, fields, (), self._source.name)
+            request = event_request(layout, fields, (), self._source.name)._replace(originals=True)
             if not isinstance(layout, JsonObjects):
-                columns = [*range(len(layout.columns)), *columns]
-            cells = Cells(self._source, layout, database, columns, originals=True)
+                request = request._replace(columns=range(len(layout.columns)))
+            cells = Cells(self._source, layout, database, request)
             values, checks = event_values(cells, fields)
-            rows = self._count(Rows(cells, values | {"message": message_value(cells, fields)}, checks))
-        return (to_messages(batch, fields) for batch in rows.batches())
+            batches = self._batches(cells, values | {"message": message_value(cells, fields)}, checks)
+        return (to_messages(batch, fields) for batch in batches)
 
     def times(self, names: Sequence[str]) -> NDArray[np.datetime64]:
         """Whole columns of times, as (rows, names)."""
         with self._reading(names) as (layout, database):
             columns = [column_index(name, layout.columns, self._source.name) for name in names]
-            cells = Cells(self._source, layout, database, columns)
+            cells = Cells(self._source, layout, database, Request(columns))
             named = {f"time{index}": cells.named(name) for index, name in enumerate(names)}
             checks = [Check(f"{value} IS NULL", cell, no_time(self._source)) for value, cell in named.items()]
-            rows = self._count(
-                Rows(cells, {value: cells.time(cell) for value, cell in named.items()}, checks)
-            )
-        return np.hstack([[to_times(batch[value]) for value in named] for batch in rows.batches()]).T
+            batches = self._batches(cells, {value: cells.time(cell) for value, cell in named.items()}, checks)
+        return np.hstack([[to_times(batch[value]) for value in named] for batch in batches]).T
 
     def place(self, position: int) -> str:
         return f"{self._layout.place(position)} of {self._source.name}"
@@ -130,6 +120,7 @@ class Table:
             return JsonObjects(self._path, in_array, database, wanted)
         return Delimited(self._path, name, wanted)
 
-    def _count(self, rows: Rows) -> Rows:
+    def _batches(self, cells: Cells, values: dict[str, str], checks: list[Check]) -> Iterator[pa.RecordBatch]:
+        rows = Rows(cells, values, checks)
         self.rows, self.skipped = rows.count, rows.skipped
-        return rows
+        return rows.batches()

@@ -15,10 +15,10 @@ YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:[\d:.]+(Z|[-+][\d:]+| UTC| GMT|
 DATE_AS_NUMBER = r"(19|20)\d\d(0[1-9]|1[012])[0-3]\d(\d{4}|\d{6})?"
 
 CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p"]
+ZONED_CLOCKS = [" %H:%M:%S %z", " %H:%M:%S.%f %z", " %H:%M:%S%z"]
 UNMISTAKABLE = ["%d.%m.%Y", "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"]
 DAY_FIRST = ["%d/%m/%Y", "%d-%m-%Y"]
 MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y"]
-ISO_VARIANTS = ["%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S", "%Y%m%dT%H%M%S%z"]
 
 
 class AmbiguousTimeError(InputError):
@@ -33,16 +33,11 @@ def time_value(database: Database, column: str, kind: str, time_format: str | No
     """NULL for a cell that is no time. `kind` is the column's DuckDB type."""
     text = f"{column}::VARCHAR"
     if kind.startswith(("timestamp", "date")):
-        value = f"epoch_us({column})"
-    elif time_format in MICROSECONDS_IN:
+        return f"epoch_us({column})"
+    if time_format in MICROSECONDS_IN:
         value = _epoch(column, time_format)
-    elif time_format:
-        value = _patterned(database, text, time_format)
-    else:
-        value = _unaided(database, column, text)
-    return (
-        f"CASE WHEN {value} {YEARS_1_TO_9999} THEN {value} END" if time_format or kind != "varchar" else value
-    )
+        return f"CASE WHEN {value} {YEARS_1_TO_9999} THEN {value} END"
+    return _patterned(database, text, time_format) if time_format else _unaided(database, column, text)
 
 
 def _epoch(column: str, unit: str) -> str:
@@ -74,8 +69,8 @@ def _unaided(database: Database, column: str, text: str) -> str:
     epochs = " ".join(
         f"WHEN {size} < {limit} THEN {_epoch(column, unit)}" for unit, limit in UNIT_BELOW.items()
     )
-    return f"""CASE WHEN regexp_full_match({text}, '{YEAR_FIRST}') THEN epoch_us(try_cast({text} AS TIMESTAMPTZ))
-               {epochs} ELSE {_parsed(text, dates)} END"""
+    return f"""CASE WHEN regexp_full_match({text}, '{YEAR_FIRST}')
+               THEN epoch_us(try_cast({text} AS TIMESTAMPTZ)) {epochs} ELSE {_parsed(text, dates)} END"""
 
 
 def _refuse_dates_as_numbers(database: Database, cells: str) -> None:
@@ -95,7 +90,8 @@ def _date_order(database: Database, cells: str) -> list[str]:
         database,
         f"""SELECT count_if(by_day NOTNULL AND by_month ISNULL), count_if(by_month NOTNULL AND by_day ISNULL),
                 min(row) FILTER (by_day != by_month)
-            FROM (SELECT row, {_parsed("text", DAY_FIRST)} AS by_day, {_parsed("text", MONTH_FIRST)} AS by_month
+            FROM (SELECT row, {_parsed("text", DAY_FIRST)} AS by_day,
+                      {_parsed("text", MONTH_FIRST)} AS by_month
                   FROM {cells} WHERE text LIKE '%/%' OR text LIKE '%-%-%')""",
     )
     if doubtful is not None and bool(only_day) == bool(only_month):
@@ -106,9 +102,12 @@ def _date_order(database: Database, cells: str) -> list[str]:
 
 
 def _parsed(text: str, dates: list[str]) -> str:
-    clocks = [*CLOCKS, " %H:%M:%S %z", " %H:%M:%S.%f %z", " %H:%M:%S%z"]
-    patterns = [date + clock for date in dates for clock in clocks] + ISO_VARIANTS
-    return f"CASE WHEN {_has_full_year(text)} THEN epoch_us(try_strptime({text}, {patterns})) END"
+    # Given both kinds of pattern in one list, DuckDB applies a row's offset to the rows below that have none.
+    plain = [date + clock for date in dates for clock in CLOCKS] + ["%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S"]
+    zoned = [date + clock for date in dates for clock in ZONED_CLOCKS] + ["%Y%m%dT%H%M%S%z"]
+    return f"""CASE WHEN {_has_full_year(text)} THEN
+               coalesce(epoch_us(try_strptime({text}, {plain})), epoch_us(try_strptime({text}, {zoned})))
+               END"""
 
 
 def _has_full_year(text: str) -> str:
