@@ -28,12 +28,11 @@ class Origin:
     since: datetime | None = None
     until: datetime | None = None
     time_format: str | None = None
+    title: str | None = None
 
     @property
     def name(self) -> str:
-        if self.file is None:
-            return f"topic {self.topic}"
-        return "standard input" if self.file.path == "-" else self.file.path
+        return self.title or (self.file.name if self.file else f"topic {self.topic}")
 
 
 class Reader(Protocol):
@@ -101,10 +100,9 @@ def _origin(arguments: dict[str, Any]) -> Origin:
             raise InputError("--from must be earlier than --until")
         return Origin(None, topic, connection, since, until, time_format)
     # A FILE overrides a topic from the config or the environment, as a flag would.
-    if click.get_current_context().get_parameter_source("topic") is click.core.ParameterSource.COMMANDLINE:
-        raise InputError("read either a FILE or a --topic, not both")
-    if since or until:
-        raise InputError("--from and --until go with --topic; a file is read whole")
+    source_of = click.get_current_context().get_parameter_source
+    if click.core.ParameterSource.COMMANDLINE in map(source_of, ("topic", "since", "until")):
+        raise InputError("--topic, --from and --until are for Kafka; a FILE is read whole")
     return Origin(Source(file, time_format, skip_bad_rows), time_format=time_format)
 
 

@@ -1,6 +1,6 @@
 """Reading ahead of the engine, with a progress bar."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 
 from tqdm import tqdm
@@ -9,7 +9,7 @@ from consumers.cli.history import History
 from consumers.pipeline import Events
 
 
-def progress(past: History) -> Iterator[Events]:
+def progress(past: History) -> Generator[Events, None, None]:
     """The batches, each read on a second thread while the one before is in use.
 
     The bar shows only on a terminal. Close this iterator before the history, so that no read is under way.

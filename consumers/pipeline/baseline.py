@@ -27,7 +27,7 @@ def baseline_options(data: bytes, given: dict[str, Any]) -> dict[str, Any]:
 
 
 class Baseline:
-    """A model saved with --key judges each key by that key's own points; one saved without judges them all."""
+    """A model saved with --key judges each key by its own points; one saved without judges all keys."""
 
     def __init__(self, data: bytes, scaling: Scaling, score_all: bool) -> None:
         saved = Snapshot.from_bytes(data, NAME)

@@ -66,7 +66,8 @@ class Groups:
 def group(events: Events) -> tuple[Groups, Ints]:
     """The events' groups, and the order of rows that they assume."""
     if events.keys is None:
-        return Groups([NO_KEY], np.zeros(len(events), np.int64)), np.arange(len(events))
+        keys = [NO_KEY] if len(events) else []
+        return Groups(keys, np.zeros(len(events), np.int64)), np.arange(len(events))
     encoded = events.keys.dictionary_encode()
     codes = encoded.indices.to_numpy().astype(np.int64)
     order = np.argsort(codes, kind="stable")

@@ -12,6 +12,7 @@ from consumers.pipeline.records import Records
 @dataclass
 class Stats:
     steps: int = 0
+    warm_steps: int = 0  # those after the warm-up
     held: int = 0  # events that wait for their key's scale
     keys: int = 0  # that have had a step
     points: int = 0  # live
@@ -29,6 +30,7 @@ class Stats:
     def add(self, records: Records) -> None:
         roles, old_roles = records.points.roles, records.points.old_roles
         self.steps += len(records.steps)
+        self.warm_steps += int(np.count_nonzero(records.steps.warm))
         self.points += int(np.count_nonzero(roles)) - int(np.count_nonzero(old_roles))
         noise = incdbscan.Role.NOISE.value
         self.noise += int(np.count_nonzero(roles == noise)) - int(np.count_nonzero(old_roles == noise))

@@ -41,7 +41,7 @@ class Batch(NamedTuple):
         return np.full(len(self.rows), NO_TIME) if times is None else times.view(np.int64)
 
     def without(self, rejections: list[Rejection], into: list[Rejection]) -> tuple["Batch", Mask]:
-        """The other events and the mask that picks them. The rejections are moved `into` the caller's list."""
+        """The other events and the mask that picks them. The rejections go `into` the caller's list."""
         into += renumbered(rejections, self.rows)
         events, kept = self.events.without(rejections)
         return Batch(events, self.groups.keep(kept), self.rows[kept]) if rejections else self, kept
@@ -163,7 +163,7 @@ class Stepper:
 def _outside_view(
     pushed: Pushed, kept: Mask, groups: Groups, counters: Counters
 ) -> tuple[PointChanges, ClusterChanges]:
-    """The changes, with rows that count only the steps taken, and labels that go on after an emptied model's."""
+    """The changes, in rows that count only the steps taken, and in labels that outlive a model."""
     points, clusters = pushed.points, pushed.clusters
     if len(pushed.skipped):
         new_rows = np.cumsum(kept) - 1

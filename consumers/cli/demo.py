@@ -1,0 +1,64 @@
+"""`incdbscan demo`: a generated stream through the real pipeline."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+import incdbscan
+from consumers.cli.command import command
+from consumers.cli.history import Origin
+from consumers.cli.replay import Outputs, report_option, run_replay
+from consumers.demo import DEMO_SETTINGS, demo_events
+from consumers.files.source import Source
+from consumers.files.writers import replacing, write_table
+from consumers.pipeline import Outcome
+
+STORY = {
+    "born": "cluster {label} is born",
+    "split": "cluster {label} splits from {other}, with {size:,} points",
+    "merged": "cluster {label} merges into {other}, with {size:,} points",
+    "died": "cluster {label} dies",
+}
+
+
+@command
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Another seed gives other events.")
+@click.option("--out", metavar="FILE", help="Write the records here; - is standard output.")
+@report_option
+@click.option("--write-events", metavar="FILE", help="Only write the events, for the other commands to read.")
+@click.option("--write-config", metavar="FILE.toml", help="Only write the settings that suit them.")
+def demo(
+    seed: int, out: str | None, report: str | None, write_events: str | None, write_config: str | None
+) -> None:
+    """Replay a generated day of events, in which clusters appear, drift, merge and split.
+
+    It needs no broker, and tells what happens to the clusters once the one-hour window is full.
+    """
+    if write_events:
+        write_table(write_events, demo_events(seed=seed))
+    if write_config:
+        with replacing(write_config) as path:
+            path.write_text(DEMO_SETTINGS.to_toml(), encoding="utf-8")
+    if write_events or write_config:
+        return
+    with tempfile.TemporaryDirectory(prefix="incdbscan-") as folder:
+        events = Path(folder, "demo.parquet")
+        write_table(events, demo_events(seed=seed))
+        run_replay(
+            Origin(Source(str(events)), title="the demo stream"),
+            DEMO_SETTINGS if out else replace(DEMO_SETTINGS, emit=()),
+            Outputs(out=out, report=report),
+            observers=[] if out == "-" else [_tell_story],
+        )
+
+
+def _tell_story(outcome: Outcome) -> None:
+    steps, clusters = outcome.steps, outcome.records.clusters
+    assert steps.times is not None
+    for at, kind, label, other, size in zip(
+        *vars(clusters.take(steps.warm[clusters.at])).values(), strict=True
+    ):
+        line = STORY[incdbscan.EVENT_KINDS[kind]].format(label=label, other=other, size=size)
+        click.echo(f"{steps.times[at].item():%H:%M}  {line}")
