@@ -1,0 +1,52 @@
+"""`incdbscan produce`: a file's rows as events on a topic."""
+
+from contextlib import closing
+from typing import Any
+
+import click
+
+from consumers.cli.command import command
+from consumers.cli.connection import connection_from, connection_options
+from consumers.cli.options import field_options, time_format_option
+from consumers.files.source import Source
+from consumers.pipeline import Fields
+
+
+@command
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--topic", required=True, metavar="TOPIC", help="Created if missing, to keep everything.")
+@field_options
+@time_format_option
+@click.option("--skip-bad-rows", is_flag=True, help="Count the unusable rows and go on.")
+@click.option("--partitions", type=click.IntRange(1), metavar="N", help="Of a new topic.  [default: 1]")
+@click.option(
+    "--rate",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="N",
+    help="Events a second.  [default: no limit]",
+)
+@connection_options
+def produce(
+    file: str, topic: str, fields: Fields, partitions: int | None, rate: float | None, **arguments: Any
+) -> None:
+    """Publish a file to a Kafka topic as events.
+
+    Each row becomes a JSON object with every column. With --time, rows go in time order and are stamped with
+    their own times. The message key is --key, else --id. Named fields are checked before anything is sent.
+    """
+    from tqdm import tqdm
+
+    from consumers.files.table import open_table
+    from consumers.kafka.publishing import Batch, publish
+
+    connection = connection_from(arguments)
+    with open_table(Source(file, **arguments)) as table:
+        batches = (Batch(rows.values, rows.keys or rows.ids, rows.times) for rows in table.messages(fields))
+        with (
+            closing(connection.open()) as client,
+            tqdm(total=table.rows, unit=" events", leave=False, disable=None) as bar,
+        ):
+            for count in publish(client, topic, batches, partitions, rate):
+                bar.update(count)
+    skipped = f"; skipped {table.skipped:,} bad rows" if table.skipped else ""
+    click.echo(f"Published {table.rows:,} events to topic {topic}{skipped}.", err=True)

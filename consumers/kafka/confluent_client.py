@@ -1,0 +1,314 @@
+"""The port on confluent-kafka."""
+
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import filterfalse, repeat
+from typing import Any
+
+import numpy as np
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, OffsetSpec
+
+from consumers.errors import InputError
+from consumers.kafka import port
+from consumers.kafka.connection import Connection
+from consumers.kafka.messages import Messages
+from consumers.kafka.port import Assignment, Offsets, Topic
+
+REQUEST_SECONDS = 30
+TRANSACTION_CALL_SECONDS = 120
+DEFAULTS = {
+    **port.GROUP_DEFAULTS,
+    **port.TRANSACTION_DEFAULTS,
+    **port.RETRY_DEFAULTS,
+    "client_id": "incdbscan",
+    "log_level": 0,  # it would write to standard error, past our log; errors are raised anyway
+    "fetch_wait_max_ms": 100,
+    "fetch_queue_backoff_ms": 10,  # by default a full queue stops fetching for a second
+    "queued_max_messages_kbytes": 2**14,
+    "partition_assignment_strategy": "cooperative-sticky",
+    "partitioner": "murmur2_random",  # as Java and kafka-python, so that a key keeps its partition
+    "queue_buffering_max_messages": port.MAX_PENDING_SENDS,
+    "message_timeout_ms": 120_000,
+    "delivery_report_only_error": True,
+    "allow_auto_create_topics": False,
+    "enable_auto_commit": False,
+    "isolation_level": "read_committed",
+}
+UNDOTTED = {"log_level", "error_cb", "on_delivery"}
+# The library's own codes for what the protocol has a code for.
+PROTOCOL_CODES = {
+    KafkaError._AUTO_OFFSET_RESET: port.OFFSET_OUT_OF_RANGE,
+    KafkaError._AUTHENTICATION: KafkaError.SASL_AUTHENTICATION_FAILED,
+}
+
+
+def spelt(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are set, under librdkafka's names."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return {name if name in UNDOTTED else name.replace("_", "."): value for name, value in given.items()}
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Raise the port's errors in place of the library's."""
+    try:
+        yield
+    except KafkaException as exception:
+        error = exception.args[0]
+        raise port.failure(PROTOCOL_CODES.get(error.code(), error.code()), error.str()) from exception
+
+
+@contextmanager
+def ignoring(code: int) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as exception:
+        if exception.args[0].code() != code:
+            raise
+
+
+class ConfluentClient:
+    def __init__(self, connection: Connection) -> None:
+        self._options = {**DEFAULTS, **connection.options, "bootstrap_servers": connection.bootstrap_servers}
+        self._last_error = KafkaError(KafkaError._TIMED_OUT, "no answer")
+        self._admin = self._connect(AdminClient, error_cb=self._note_error)
+        self._wait_for_cluster()
+
+    @translated()
+    def describe(self, topic: str) -> Topic | None:
+        with ignoring(port.UNKNOWN_TOPIC):
+            found = self._ask(self._admin.describe_topics, TopicCollection([topic]))
+            halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
+            return Topic("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions))
+        return None
+
+    @translated()
+    def topic_settings(self, topic: str) -> dict[str, str]:
+        found = self._ask(self._admin.describe_configs, [ConfigResource("topic", topic)])
+        return {name: entry.value for name, entry in found.items()}
+
+    @translated()
+    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+        with ignoring(port.TOPIC_EXISTS):
+            self._ask(self._admin.create_topics, [NewTopic(topic, partitions, config=dict(settings))])
+
+    @translated()
+    def grow(self, topic: str, partitions: int) -> None:
+        self._ask(self._admin.create_partitions, [NewPartitions(topic, partitions)])
+
+    @translated()
+    def delete_before(self, topic: str, partition: int, offset: int) -> None:
+        self._ask(self._admin.delete_records, [TopicPartition(topic, partition, offset)])
+
+    @translated()
+    def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
+        named = {port.FIRST: OffsetSpec.earliest(), port.END: OffsetSpec.latest()}
+        spec = named[at] if at in named else OffsetSpec.for_timestamp(at)
+        answers = self._admin.list_offsets(
+            {TopicPartition(topic, partition): spec for partition in partitions},
+            isolation_level=IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED,
+            request_timeout=REQUEST_SECONDS,
+        )
+        return {place.partition: answer.result().offset for place, answer in answers.items()}
+
+    @translated()
+    def group_offsets(self, group: str, topic: str) -> Offsets:
+        found = self._ask(self._admin.list_consumer_group_offsets, [ConsumerGroupTopicPartitions(group)])
+        return {place.partition: place.offset for place in found.topic_partitions if place.topic == topic}
+
+    def reader(self, topic: str, offsets: Offsets) -> "ConfluentReader":
+        # The library insists on a group's name, but a consumer that is assigned its partitions never joins.
+        options = {"group_id": f"incdbscan-{uuid.uuid4()}", "auto_offset_reset": "error"}
+        return ConfluentReader(self._connect(Consumer, enable_partition_eof=True, **options), topic, offsets)
+
+    def writer(self, transactional_id: str | None = None, group: str | None = None) -> "ConfluentWriter":
+        connect = partial(self._connect, Producer, transactional_id=transactional_id, enable_idempotence=True)
+        if group is None:
+            return ConfluentWriter(connect, None)
+        with closing(Consumer({"group.id": group, "log_level": 0})) as unconnected:
+            return ConfluentWriter(connect, unconnected.consumer_group_metadata())
+
+    def member(self, topic: str, group: str) -> "ConfluentMember":
+        return ConfluentMember(self._connect(Consumer, group_id=group), topic)
+
+    def close(self) -> None:
+        """The library closes an admin client when its last reference goes."""
+        self._admin = None
+
+    def _connect(self, kind: Any, **fixed: object) -> Any:
+        try:
+            return kind(spelt(self._options | fixed))
+        except KafkaException as exception:
+            raise InputError(f"confluent-kafka refused its options: {exception.args[0].str()}") from exception
+
+    def _ask(self, request: Any, subject: object) -> Any:
+        """The answer to an admin request about one thing."""
+        (answer,) = request(subject, request_timeout=REQUEST_SECONDS).values()
+        return answer.result()
+
+    def _note_error(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last_error = error
+
+    @translated()
+    def _wait_for_cluster(self) -> None:
+        deadline = time.monotonic() + port.CONNECT_SECONDS
+        answer = self._admin.describe_cluster(request_timeout=port.CONNECT_SECONDS)
+        while not answer.done() and time.monotonic() < deadline:
+            self._admin.poll(0.01)
+            if self._last_error.code() == KafkaError._AUTHENTICATION:
+                raise KafkaException(self._last_error)
+        if answer.exception():
+            raise port.unreachable(self._options["bootstrap_servers"], self._last_error.str())
+
+
+class ConfluentReader:
+    def __init__(self, consumer: Any, topic: str, offsets: Offsets) -> None:
+        self._consumer = consumer
+        self._topic = topic
+        self._positions = dict(offsets)
+        self._paused: set[int] = set()
+        consumer.assign([TopicPartition(topic, partition, offset) for partition, offset in offsets.items()])
+
+    @translated()
+    def poll(self, seconds: float) -> Messages:
+        first = self._consumer.poll(seconds)  # `consume` alone would wait for a full batch
+        found = [] if first is None else [first, *self._consumer.consume(port.MAX_POLL_MESSAGES - 1, 0)]
+        if any(map(Message.error, found)):
+            for event in filter(Message.error, found):
+                self._note_end(event)
+            found = list(filterfalse(Message.error, found))
+        messages = Messages.of(
+            map(Message.partition, found),
+            map(Message.offset, found),
+            [message.timestamp()[1] for message in found],
+            map(Message.key, found),
+            list(map(Message.value, found)),
+        )
+        for partition in np.unique(messages.partitions).tolist():
+            self._advance(partition, int(messages.offsets[messages.partitions == partition][-1]) + 1)
+        return messages
+
+    def position(self, partition: int) -> int:
+        return self._positions[partition]
+
+    @translated()
+    def end(self, partition: int) -> int | None:
+        _, end = self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), cached=True)
+        return end if end >= 0 else None
+
+    @translated()
+    def pause(self, partitions: Collection[int]) -> None:
+        paused = set(partitions)
+        if paused != self._paused:
+            self._consumer.pause([TopicPartition(self._topic, part) for part in paused - self._paused])
+            self._consumer.resume([TopicPartition(self._topic, part) for part in self._paused - paused])
+            self._paused = paused
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _note_end(self, event: Any) -> None:
+        """The end of a partition comes as an error among the messages. Any other is a real one."""
+        if event.error().code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(event.error())
+        self._advance(event.partition(), event.offset())
+
+    def _advance(self, partition: int, offset: int) -> None:
+        self._positions[partition] = max(self._positions[partition], offset)
+
+
+class ConfluentWriter:
+    def __init__(self, connect: Callable[..., Any], group: object) -> None:
+        self._undelivered: list[KafkaError] = []
+        self._producer = connect(on_delivery=lambda error, _: self._undelivered.append(error))
+        self._group = group
+        self._in_transaction = False
+
+    @translated()
+    def fence(self) -> None:
+        self._producer.init_transactions(TRANSACTION_CALL_SECONDS)
+
+    @translated()
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+        self._in_transaction = True
+
+    @translated()
+    def send(
+        self,
+        topic: str,
+        partition: int | None,
+        keys: Iterable[bytes | None],
+        values: Iterable[bytes | None],
+        timestamps: Iterable[int] | None = None,
+    ) -> None:
+        produce = self._producer.produce
+        partition = -1 if partition is None else partition
+        for key, value, timestamp in zip(keys, values, timestamps or repeat(0), strict=False):
+            while True:
+                try:
+                    produce(topic, value, key, partition, None, None, timestamp)
+                    break
+                except BufferError:
+                    self._producer.poll(0.001)
+
+    @translated()
+    def flush(self) -> None:
+        self._producer.flush()
+        if self._undelivered:
+            raise KafkaException(self._undelivered[0])
+
+    @translated()
+    def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
+        places = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+        self._producer.send_offsets_to_transaction(
+            places, generation or self._group, TRANSACTION_CALL_SECONDS
+        )
+        self._producer.commit_transaction(TRANSACTION_CALL_SECONDS)
+        self._in_transaction = False
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._producer.purge(blocking=False)
+            if self._in_transaction:
+                self._producer.abort_transaction(port.CLOSE_SECONDS)
+        self._producer = None
+
+
+class ConfluentMember:
+    def __init__(self, consumer: Any, topic: str) -> None:
+        self._consumer = consumer
+        self._joined = False
+        consumer.subscribe([topic], on_assign=self._note_joined)
+
+    @translated()
+    def poll(self, seconds: float) -> Assignment:
+        event = self._consumer.poll(seconds)
+        if event is not None and event.error():
+            raise KafkaException(event.error())
+        places = self._consumer.assignment()
+        self._consumer.pause(places)
+        generation = self._consumer.consumer_group_metadata() if self._joined else None
+        return Assignment(frozenset(place.partition for place in places), generation)
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()
+
+    def _note_joined(self, *_: object) -> None:
+        self._joined = True

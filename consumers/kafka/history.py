@@ -1,0 +1,147 @@
+"""A topic's past events, for replays. No group is joined, and no offset is moved."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import msgspec
+import numpy as np
+
+from consumers.errors import InputError
+from consumers.kafka import port
+from consumers.kafka.connection import Connection
+from consumers.kafka.decoding import Decoder
+from consumers.kafka.json_columns import MALFORMED
+from consumers.kafka.merging import MergingReader
+from consumers.kafka.messages import Messages
+from consumers.kafka.topics import existing_topic, offsets_from
+from consumers.pipeline import Events, Fields
+
+STALL_SECONDS = 60
+SAMPLE_MESSAGES = 1_000
+
+
+class TopicHistory:
+    """The committed events in [since, until), up to the end as it stands now, partitions merged by time."""
+
+    def __init__(
+        self,
+        client: port.Client,
+        topic: str,
+        decoder: Decoder,
+        since: datetime | None,
+        until: datetime | None,
+    ) -> None:
+        self._topic = topic
+        self._decoder = decoder
+        self._since, self._until = _moment(since), _moment(until)
+        self._partitions = range(existing_topic(client, topic).partitions)
+        stops = client.offsets(topic, self._partitions, port.END)
+        # Kafka's index knows timestamps only, and a time field may say anything else.
+        starts = offsets_from(client, topic, self._partitions, None if decoder.fields.time else since)
+        self._input = MergingReader(client.reader(topic, starts), starts, stops, decoder.times)
+        self._first_problem = ""
+        self.rows: int | None = None  # markers and aborted messages take up offsets too
+        self.skipped = 0
+
+    def __iter__(self) -> Iterator[Events]:
+        found = 0
+        for messages in self.messages():
+            events = self._decoded(self._within_period(messages))
+            found += len(events)
+            if len(events):
+                yield events
+        if self.skipped and not found:
+            raise InputError(f"no message of topic {self._topic} is an event; {self._first_problem}")
+
+    def messages(self) -> Iterator[Messages]:
+        while not self._input.finished:
+            yield self._read()
+
+    def place(self, position: int) -> str:
+        offset, partition = divmod(position, len(self._partitions))
+        return f"partition {partition}, offset {offset} of topic {self._topic}"
+
+    def close(self) -> None:
+        self._input.close()
+
+    def _read(self) -> Messages:
+        deadline = time.monotonic() + STALL_SECONDS
+        try:
+            while not len(messages := self._input.read(port.MAX_POLL_MESSAGES)) and not self._input.finished:
+                if time.monotonic() > deadline:
+                    raise port.KafkaError(
+                        f"Kafka has sent nothing of topic {self._topic} for {STALL_SECONDS} s"
+                    )
+        except port.OffsetGoneError as error:
+            raise port.KafkaError(
+                f"messages of topic {self._topic} were deleted before they were read"
+            ) from error
+        return messages
+
+    def _within_period(self, messages: Messages) -> Messages:
+        """NaT is on neither side of anything: a message with no time stays, and so does an open end."""
+        if np.isnat(self._since) and np.isnat(self._until):
+            return messages
+        times = self._decoder.times(messages)
+        return messages.take(~((times < self._since) | (times >= self._until)))
+
+    def _decoded(self, messages: Messages) -> Events:
+        events, problems = self._decoder.decode(messages)
+        positions = messages.offsets * len(self._partitions) + messages.partitions
+        if problems and not self.skipped:
+            self._first_problem = f"{self.place(positions[min(problems)])}: {problems[min(problems)]}"
+        self.skipped += len(problems)
+        return replace(events, positions=positions[events.positions])
+
+
+@contextmanager
+def read_topic(
+    connection: Connection,
+    topic: str,
+    fields: Fields,
+    *,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    extra: Sequence[str] = (),
+    time_format: str | None = None,
+) -> Iterator[TopicHistory]:
+    decoder = Decoder(fields, time_format, extra)
+    with (
+        closing(connection.open()) as client,
+        closing(TopicHistory(client, topic, decoder, since, until)) as past,
+    ):
+        yield past
+
+
+def numeric_fields(connection: Connection, topic: str) -> list[str]:
+    """The fields that hold nothing but numbers in a topic's first messages, nested ones as `a.b`."""
+    with read_topic(connection, topic, Fields(features=())) as past:
+        values: list[bytes] = []
+        for messages in past.messages():
+            values.extend(filter(None, messages.values))
+            if len(values) >= SAMPLE_MESSAGES:
+                break
+    numeric: dict[str, bool] = {}
+    for value in values[:SAMPLE_MESSAGES]:
+        try:
+            leaves = list(_leaves(msgspec.json.decode(value, type=dict)))
+        except MALFORMED:
+            continue
+        for name, leaf in leaves:
+            numeric[name] = numeric.get(name, True) and type(leaf) in (int, float)
+    return [name for name in numeric if numeric[name]]
+
+
+def _moment(moment: datetime | None) -> np.datetime64:
+    return np.datetime64(moment.astimezone(UTC).replace(tzinfo=None) if moment else "NaT", "us")
+
+
+def _leaves(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{name}.")
+        elif value is not None:
+            yield prefix + name, value

@@ -1,0 +1,126 @@
+"""Several partitions read as one stream, in the order of (time, partition, offset)."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from consumers.kafka.messages import Messages
+from consumers.kafka.port import MAX_POLL_MESSAGES, Offsets, Reader
+from consumers.pipeline.events import Ints, Times
+
+POLL_SECONDS = 0.1
+MAX_QUEUE_BYTES = 2**22  # a partition that is further ahead than this is paused
+MAX_QUEUE_MESSAGES = 4 * MAX_POLL_MESSAGES
+NEVER = np.iinfo(np.int64).max
+
+
+@dataclass
+class _Queue:
+    """What was fetched from one partition and not yet handed on."""
+
+    position: int  # the offset after all of it
+    stop: int
+    heard_at: float
+    messages: Messages = field(default_factory=Messages.of)
+    times: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def is_full(self) -> bool:
+        return len(self.messages) > MAX_QUEUE_MESSAGES or self.messages.sizes.sum() > MAX_QUEUE_BYTES
+
+    def drop(self, count: int) -> None:
+        self.messages, self.times = self.messages.take(slice(count, None)), self.times[count:]
+
+
+class MergingReader:
+    """Always hands on the earliest of the partitions' next messages, so each keeps its own order.
+
+    A message waits until every other partition has shown a later one, has reached its offset in `stops`, or
+    has been at its end for `patience` seconds. With `stops` there is no such limit, and so only one order.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        starts: Offsets,
+        stops: Offsets | None,
+        times_of: Callable[[Messages], Times],
+        patience: float = 0.0,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._reader = reader
+        self._times_of = times_of
+        self._patience = np.inf if stops else patience
+        self._clock = clock
+        self._queues = {
+            partition: _Queue(starts[partition], stops[partition] if stops else NEVER, clock())
+            for partition in sorted(starts)
+        }
+
+    @property
+    def offsets(self) -> Offsets:
+        """Where to start again so as to get what `read` has not yet handed on."""
+        return {
+            partition: int(queue.messages.offsets[0]) if len(queue.messages) else queue.position
+            for partition, queue in self._queues.items()
+        }
+
+    @property
+    def finished(self) -> bool:
+        return all(offset >= self._queues[partition].stop for partition, offset in self.offsets.items())
+
+    @property
+    def lag(self) -> int:
+        return sum(max(0, (self._reader.end(part) or 0) - offset) for part, offset in self.offsets.items())
+
+    def read(self, limit: int) -> Messages:
+        """Up to `limit` messages; none, if none is ready after a short wait."""
+        ready = self._release(limit)
+        if len(ready) or self.finished:
+            return ready
+        self._fetch()
+        return self._release(limit)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _fetch(self) -> None:
+        queues = self._queues.items()
+        self._reader.pause(
+            [part for part, queue in queues if queue.position >= queue.stop or queue.is_full()]
+        )
+        fetched = self._reader.poll(POLL_SECONDS)
+        for partition, queue in queues:
+            arrived = fetched.take((fetched.partitions == partition) & (fetched.offsets < queue.stop))
+            queue.position = max(queue.position, min(self._reader.position(partition), queue.stop))
+            if len(arrived):
+                times = self._times_of(arrived).view(np.int64) if len(queues) > 1 else arrived.offsets
+                queue.messages = Messages.concat([queue.messages, arrived])
+                queue.times = np.concatenate([queue.times, times])
+                queue.heard_at = self._clock()
+
+    def _release(self, limit: int) -> Messages:
+        awaited = [partition for partition in self._queues if self._is_awaited(partition)]
+        queued = [queue for queue in self._queues.values() if len(queue.messages)]
+        if not queued or any(not len(self._queues[partition].messages) for partition in awaited):
+            return Messages.of()
+        # Taking the earliest head again and again is a stable sort by the latest time so far in each queue.
+        order = np.argsort(np.concatenate([np.maximum.accumulate(q.times) for q in queued]), kind="stable")
+        messages = Messages.concat([queue.messages for queue in queued])
+        lasts = np.cumsum([len(queue.messages) for queue in queued]) - 1
+        # Once an awaited queue runs dry, its partition's next message could come before all the rest.
+        runs_dry = np.flatnonzero(np.isin(order, lasts[np.isin(messages.partitions[lasts], awaited)]))
+        ready = messages.take(order[: min(limit, runs_dry[0] + 1) if len(runs_dry) else limit])
+        for partition, count in zip(*np.unique(ready.partitions, return_counts=True), strict=True):
+            self._queues[partition].drop(count)
+        return ready
+
+    def _is_awaited(self, partition: int) -> bool:
+        queue = self._queues[partition]
+        if queue.position >= queue.stop:
+            return False
+        if self._clock() - queue.heard_at < self._patience:
+            return True
+        end = self._reader.end(partition)
+        return end is None or queue.position < end

@@ -1,0 +1,122 @@
+"""What operators see of the shards: Prometheus metrics, and log lines."""
+
+import logging
+import time
+from collections import Counter as Tally
+from contextlib import suppress
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from consumers.kafka.messages import Messages
+from consumers.kafka.output import Refusal
+from consumers.kafka.port import Offsets
+from consumers.pipeline import Stats
+
+log = logging.getLogger(__name__)
+
+# So large a share of so many messages in a row is a wrong option, more likely than bad data.
+SUSPICIOUS_SHARE = 0.9
+SUSPICIOUS_MESSAGES = 20
+COMPLAINT_SECONDS = 60
+
+GAUGES = {
+    "lag_messages": "Offsets between the last commit and the input's end.",
+    "delay_seconds": "Age of the last batch's oldest message, by its timestamp, when it was committed.",
+    "live_points": "Points in the windows.",
+    "clusters": "Clusters.",
+    "noise_ratio": "Share of the live points that are noise.",
+    "keys": "Clusterings, one for each key ever seen.",
+    "held_events": "Events held back until a scale can be fitted.",
+    "restore_seconds": "How long the take-over took.",
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.messages = self._counter("messages", "Input messages committed, bad ones too.", "shard")
+        self.records = self._counter("records", "Output records committed.", "shard")
+        self.dead_letters = self._counter("dead_letters", "Input messages refused.", "shard", "kind")
+        self.rejoins = self._counter("rejoins", "Errors after which the worker rejoined its group.")
+        self.batch_seconds = Histogram(
+            "incdbscan_batch_seconds",
+            "From reading a batch to its commit.",
+            ["shard"],
+            registry=self.registry,
+        )
+        self.gauges = {
+            name: Gauge(f"incdbscan_{name}", text, ["shard"], registry=self.registry)
+            for name, text in GAUGES.items()
+        }
+
+    def _counter(self, name: str, text: str, *labels: str) -> Counter:
+        return Counter(f"incdbscan_{name}", text, labels, registry=self.registry)
+
+
+class ShardMonitor:
+    """Only committed work is counted."""
+
+    def __init__(self, metrics: Metrics, shard: int) -> None:
+        self._metrics, self._shard = metrics, shard
+        self._total: Tally[str] = Tally()
+        self._recent: Tally[str] = Tally()
+        self._next_complaint = 0.0
+        self._holding = False
+
+    def restored(self, seconds: float, stats: Stats, offsets: Offsets) -> None:
+        self._set(restore_seconds=seconds)
+        self._log("restored", seconds=round(seconds, 3), points=stats.points, offsets=offsets)
+        self.clustering(stats)
+
+    def committed(self, messages: Messages, records: int, refusals: list[Refusal], seconds: float) -> None:
+        self._metrics.messages.labels(self._shard).inc(len(messages))
+        self._metrics.records.labels(self._shard).inc(records)
+        self._metrics.batch_seconds.labels(self._shard).observe(seconds)
+        for kind, count in Tally(refusal.kind for refusal in refusals).items():
+            self._metrics.dead_letters.labels(self._shard, kind).inc(count)
+        if len(messages):
+            self._set(delay_seconds=time.time() - messages.timestamps.min() / 1000)
+        self._total.update(messages=len(messages), records=records, dead_letters=len(refusals))
+        self._check_refusals(len(messages), refusals)
+
+    def clustering(self, stats: Stats) -> None:
+        self._set(live_points=stats.points, clusters=stats.clusters, keys=stats.keys, held_events=stats.held)
+        self._set(noise_ratio=stats.noise / max(1, stats.points))
+        if stats.held and not self._holding:
+            self._log(
+                "holding events until there are enough to fit --scale; see --scale-events", held=stats.held
+            )
+        self._holding = stats.held > 0
+
+    def lag(self, messages: int) -> None:
+        self._set(lag_messages=messages)
+
+    def stopped(self, stats: Stats, offsets: Offsets) -> None:
+        self._log("stopped", **self._total, points=stats.points, held=stats.held, offsets=offsets)
+
+    def close(self) -> None:
+        """The next owner reports the shard from here on."""
+        for gauge in self._metrics.gauges.values():
+            with suppress(KeyError):
+                gauge.remove(self._shard)
+
+    def _check_refusals(self, messages: int, refusals: list[Refusal]) -> None:
+        self._recent.update(messages=messages, refused=len(refusals))
+        if self._recent["messages"] < SUSPICIOUS_MESSAGES:
+            return
+        recent, self._recent = self._recent, Tally()
+        suspicious = refusals and recent["refused"] >= SUSPICIOUS_SHARE * recent["messages"]
+        if suspicious and time.monotonic() >= self._next_complaint:
+            self._next_complaint = time.monotonic() + COMPLAINT_SECONDS
+            details = {"shard": self._shard, **recent, "reason": refusals[0].reason}
+            log.error(
+                "nearly every event is refused; check --features, --id, --time and --key", extra=details
+            )
+
+    def _set(self, **values: float) -> None:
+        for name, value in values.items():
+            self._metrics.gauges[name].labels(self._shard).set(value)
+
+    def _log(self, event: str, **details: object) -> None:
+        log.info(event, extra={"shard": self._shard, **details})

@@ -1,0 +1,74 @@
+"""Where a shard's records and dead letters go."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from consumers.kafka.job import Job
+from consumers.kafka.messages import Messages
+from consumers.kafka.port import MAX_PENDING_SENDS, Writer
+from consumers.kafka.topics import Layout
+from consumers.pipeline import Records
+
+MAX_QUOTED_BYTES = 50_000  # of a bad message's key and value; escaped, both must fit in a message
+
+
+class Refusal(NamedTuple):
+    row: int  # in the batch of messages
+    kind: str
+    reason: str
+
+
+class Output:
+    """A shard writes to one partition of each topic, so that a clustering's records are read in order."""
+
+    def __init__(
+        self, writer: Writer, job: Job, layout: Layout, shard: int, heartbeat: Callable[[], None]
+    ) -> None:
+        self._writer, self._job, self._heartbeat = writer, job, heartbeat
+        self._partitions = {topic: shard % count for topic, count in layout.partition_counts.items()}
+
+    def send_records(self, records: Records) -> None:
+        if not len(records):
+            return
+        routes = records.routes()
+        keys = routes["subject"].cast(pa.string())
+        if self._job.settings.key:
+            keys = pc.binary_join_element_wise(routes["key"].cast(pa.string()), keys, "/")
+        table = pa.table({"key": keys.cast(pa.binary()), "value": records.json().cast(pa.large_binary())})
+        if self._job.alerts != self._job.output:
+            is_alert = pc.equal(routes["type"], "alert")
+            self._send(self._job.alerts, table.filter(is_alert))
+            table = table.filter(pc.invert(is_alert))
+        self._send(self._job.output, table)
+
+    def send_dead_letters(self, messages: Messages, refusals: list[Refusal]) -> None:
+        topic = self._job.dead_letters
+        letters = (self._dead_letter(messages, refusal) for refusal in refusals)
+        self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
+
+    def _send(self, topic: str, table: pa.Table) -> None:
+        for part in table.to_batches(MAX_PENDING_SENDS):
+            self._heartbeat()
+            keys, values = (column.to_numpy(zero_copy_only=False) for column in part.columns)
+            self._writer.send(topic, self._partitions[topic], keys, values)
+
+    def _dead_letter(self, messages: Messages, refusal: Refusal) -> bytes:
+        letter = {
+            "kind": refusal.kind,
+            "reason": refusal.reason,
+            "topic": self._job.input,
+            "partition": int(messages.partitions[refusal.row]),
+            "offset": int(messages.offsets[refusal.row]),
+            "key": _quoted(messages.keys[refusal.row]),
+            "value": _quoted(messages.values[refusal.row]),
+            "bytes": int(messages.sizes[refusal.row]),
+        }
+        return msgspec.json.encode(letter)
+
+
+def _quoted(data: bytes | None) -> str | None:
+    return None if data is None else data[:MAX_QUOTED_BYTES].decode(errors="backslashreplace")

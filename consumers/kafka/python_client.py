@@ -1,0 +1,275 @@
+"""The port on kafka-python."""
+
+import logging
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.structs import MemberState
+
+from consumers.errors import InputError
+from consumers.kafka import port
+from consumers.kafka.connection import Connection
+from consumers.kafka.messages import Messages
+from consumers.kafka.port import Assignment, Offsets, Topic
+
+# librdkafka's names for logging in work here too, so that one config file serves both clients.
+ALIASES = {
+    "sasl_username": "sasl_plain_username",
+    "sasl_password": "sasl_plain_password",
+    "ssl_ca_location": "ssl_cafile",
+    "ssl_certificate_location": "ssl_certfile",
+    "ssl_key_location": "ssl_keyfile",
+    "ssl_key_password": "ssl_password",
+}
+KNOWN_OPTIONS = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
+DEFAULTS = {
+    **port.GROUP_DEFAULTS,
+    **port.TRANSACTION_DEFAULTS,
+    **port.RETRY_DEFAULTS,
+    "client_id": "incdbscan",
+    "metrics_enabled": False,
+    "max_poll_records": port.MAX_POLL_MESSAGES,
+    "fetch_max_wait_ms": 100,
+    "partition_assignment_strategy": [CooperativeStickyAssignor],
+    "batch_size": 2**18,
+    "linger_ms": 50,  # a commit flushes, so this adds no latency
+    "allow_auto_create_topics": False,
+    "enable_auto_commit": False,
+    "isolation_level": "read_committed",
+}
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Raise the port's errors in place of the library's."""
+    try:
+        yield
+    except (errors.KafkaConfigurationError, errors.UnsupportedCodecError) as error:
+        raise port.RefusedError(f"kafka-python cannot go on: {error}") from error
+    except errors.KafkaError as error:
+        raise port.failure(getattr(error, "errno", None), str(error)) from error
+
+
+class PythonClient:
+    def __init__(self, connection: Connection) -> None:
+        given = dict(_checked_option(name, value) for name, value in connection.options.items())
+        self._servers = connection.bootstrap_servers
+        reach = {"bootstrap_servers": self._servers, "bootstrap_timeout_ms": port.CONNECT_SECONDS * 1000}
+        self._options = DEFAULTS | reach | given
+        self._admin = self._connect(KafkaAdminClient)
+
+    @translated()
+    def describe(self, topic: str) -> Topic | None:
+        (found,) = self._admin.describe_topics([topic])
+        if found["error_code"] == port.UNKNOWN_TOPIC:
+            return None
+        if found["error_code"]:
+            raise errors.for_code(found["error_code"])(topic)
+        return Topic(str(found["topic_id"]).replace("-", ""), len(found["partitions"]))
+
+    @translated()
+    def topic_settings(self, topic: str) -> dict[str, str]:
+        found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
+        return {name: entry["value"] for name, entry in found["topic"][topic].items()}
+
+    @translated()
+    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+        with suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({topic: {"num_partitions": partitions, "configs": settings}})
+
+    @translated()
+    def grow(self, topic: str, partitions: int) -> None:
+        self._admin.create_partitions({topic: partitions})
+
+    @translated()
+    def delete_before(self, topic: str, partition: int, offset: int) -> None:
+        self._admin.delete_records({TopicPartition(topic, partition): offset})
+
+    @translated()
+    def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
+        wanted = {TopicPartition(topic, partition): at for partition in partitions}
+        found = self._admin.list_partition_offsets(wanted, isolation_level=int(committed))
+        return {place.partition: answer.offset for place, answer in found.items()}
+
+    @translated()
+    def group_offsets(self, group: str, topic: str) -> Offsets:
+        found = self._admin.list_group_offsets(group)[group]
+        return {place.partition: answer.offset for place, answer in found.items() if place.topic == topic}
+
+    def reader(self, topic: str, offsets: Offsets) -> "PythonReader":
+        consumer = self._connect(KafkaConsumer, auto_offset_reset="none", group_instance_id=None)
+        return PythonReader(consumer, topic, offsets)
+
+    def writer(self, transactional_id: str | None = None, group: str | None = None) -> "PythonWriter":
+        producer = self._connect(KafkaProducer, transactional_id=transactional_id, enable_idempotence=True)
+        return PythonWriter(producer, group)
+
+    def member(self, topic: str, group: str) -> "PythonMember":
+        return PythonMember(self._connect(KafkaConsumer, group_id=group), topic)
+
+    def close(self) -> None:
+        self._admin.close()
+
+    @translated()
+    def _connect(self, kind: Any, **fixed: object) -> Any:
+        options = {name: value for name, value in self._options.items() if name in kind.DEFAULT_CONFIG}
+        with BootstrapLog() as attempts:
+            try:
+                return kind(**options | fixed)
+            except errors.KafkaTimeoutError as error:
+                raise port.unreachable(self._servers, attempts.reason) from error
+            except (ValueError, RuntimeError) as error:
+                raise InputError(f"kafka-python refused its options: {error}") from error
+
+
+class BootstrapLog(logging.Handler):
+    """The library raises a bare timeout whatever went wrong, and tells the reason only to its log."""
+
+    source = logging.getLogger("kafka.net.manager")
+    reason = "no answer"
+
+    def __enter__(self) -> "BootstrapLog":
+        self.source.addHandler(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.source.removeHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for argument in record.args or ():
+            if isinstance(argument, Exception) and not isinstance(argument, errors.KafkaTimeoutError):
+                self.reason = str(argument)
+
+
+def _checked_option(name: str, value: object) -> tuple[str, object]:
+    """A variable's text becomes the type of the option's default."""
+    name = ALIASES.get(name, name)
+    if name not in KNOWN_OPTIONS:
+        raise InputError(f"kafka-python has no option {name}")
+    kind = type(KNOWN_OPTIONS[name])
+    if kind not in (bool, int, float):
+        return name, value
+    try:
+        return name, msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the Kafka option {name}: {error}") from error
+
+
+class PythonReader:
+    def __init__(self, consumer: Any, topic: str, offsets: Offsets) -> None:
+        self._consumer = consumer
+        self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
+        consumer.assign(list(self._places.values()))
+        for partition, offset in offsets.items():
+            consumer.seek(self._places[partition], offset)
+
+    @translated()
+    def poll(self, seconds: float) -> Messages:
+        records = list(chain.from_iterable(self._consumer.poll(seconds * 1000).values()))
+        names = ("partition", "offset", "timestamp", "key", "value")
+        return Messages.of(*(list(map(attrgetter(name), records)) for name in names))
+
+    @translated()
+    def position(self, partition: int) -> int:
+        return int(self._consumer.position(self._places[partition], timeout_ms=0))
+
+    def end(self, partition: int) -> int | None:
+        end: int | None = self._consumer.highwater(self._places[partition])
+        return end
+
+    def pause(self, partitions: Collection[int]) -> None:
+        for partition, place in self._places.items():
+            (self._consumer.pause if partition in partitions else self._consumer.resume)(place)
+
+    def close(self) -> None:
+        self._consumer.close(timeout_ms=port.CLOSE_SECONDS * 1000)
+
+
+class PythonWriter:
+    def __init__(self, producer: Any, group: str | None) -> None:
+        self._producer = producer
+        self._group = group
+        self._pending: list[Any] = []
+        self._in_transaction = False
+
+    @translated()
+    def fence(self) -> None:
+        self._producer.init_transactions()
+
+    @translated()
+    def begin(self) -> None:
+        self._producer.begin_transaction()
+        self._in_transaction = True
+
+    @translated()
+    def send(
+        self,
+        topic: str,
+        partition: int | None,
+        keys: Iterable[bytes | None],
+        values: Iterable[bytes | None],
+        timestamps: Iterable[int] | None = None,
+    ) -> None:
+        send, pending = self._producer.send, self._pending
+        stamps: Iterable[int | None] = repeat(None) if timestamps is None else timestamps
+        for key, value, timestamp in zip(keys, values, stamps, strict=False):
+            pending.append(send(topic, value, key, partition=partition, timestamp_ms=timestamp))
+            if len(pending) >= port.MAX_PENDING_SENDS:  # `send` itself never waits
+                self.flush()
+
+    @translated()
+    def flush(self) -> None:
+        """The library would commit a transaction even though one of its messages timed out."""
+        self._producer.flush()
+        for future in self._pending:
+            if not future.succeeded():
+                future.get()
+        self._pending.clear()
+
+    @translated()
+    def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
+        self.flush()
+        places = {TopicPartition(topic, part): OffsetAndMetadata(offset) for part, offset in offsets.items()}
+        self._producer.send_offsets_to_transaction(places, generation or self._group)
+        self._producer.commit_transaction()
+        self._in_transaction = False
+
+    def close(self) -> None:
+        # Neither an abort nor a close can be relied on to return while the brokers are away.
+        closing = threading.Thread(target=self._abort_and_close, daemon=True)
+        closing.start()
+        closing.join(port.CLOSE_SECONDS)
+
+    def _abort_and_close(self) -> None:
+        if self._in_transaction:
+            with suppress(errors.KafkaError):
+                self._producer.abort_transaction()
+        with suppress(errors.KafkaError):
+            self._producer.close()
+
+
+class PythonMember:
+    def __init__(self, consumer: Any, topic: str) -> None:
+        self._consumer = consumer
+        consumer.subscribe([topic])
+
+    @translated()
+    def poll(self, seconds: float) -> Assignment:
+        self._consumer.poll(seconds * 1000, max_records=1)
+        places = self._consumer.assignment()
+        self._consumer.pause(*places)
+        metadata = self._consumer.group_metadata()
+        generation = metadata if metadata.state == MemberState.STABLE else None
+        return Assignment(frozenset(place.partition for place in places), generation)
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):
+            self._consumer.close(timeout_ms=port.CLOSE_SECONDS * 1000)

@@ -1,0 +1,188 @@
+"""A shard's pipeline, kept in step with its partition of the state topic."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from itertools import repeat
+
+from consumers.errors import InputError
+from consumers.kafka import port, state
+from consumers.kafka.job import Job
+from consumers.kafka.merging import POLL_SECONDS
+from consumers.kafka.port import Client, Offsets, Writer
+from consumers.kafka.state import Journal, Marker, Snapshot, Source, StoredState
+from consumers.kafka.topics import Layout, offsets_from
+from consumers.pipeline import Events, Pipeline
+
+log = logging.getLogger(__name__)
+
+MAX_READ_ATTEMPTS = 5
+REPLAY_EVENTS = 65_536
+# Replaying an event costs several times as much as loading a point, so a long journal would slow recovery.
+POINTS_PER_JOURNAL_EVENT = 8
+MIN_EVENTS_PER_ENTRY = 20  # what an entry costs to store and replay, however small its batch
+MAX_SNAPSHOT_TIME_SHARE = 0.1
+
+
+class Store:
+    """Everything it writes goes through the shard's transactions, so a fenced owner can change nothing.
+
+    `heartbeat` is called between slow steps, and may raise to abandon them.
+    """
+
+    pipeline: Pipeline
+    offsets: Offsets  # of the first input that the pipeline has not seen
+
+    def __init__(
+        self,
+        client: Client,
+        writer: Writer,
+        job: Job,
+        layout: Layout,
+        shard: int,
+        heartbeat: Callable[[], None],
+    ) -> None:
+        self._client, self._writer, self._job, self._shard = client, writer, job, shard
+        self._partitions = layout.shards[shard]
+        self._source = Source(job.group, job.input, layout.input.id, layout.input.partitions, job.time_format)
+        self._heartbeat = heartbeat
+        self._batch = 0
+        self._journal_events = 0
+        self._no_snapshot_before = 0.0
+
+    def take_over(self, generation: Callable[[], object]) -> None:
+        """Shut out the last owner, have the group confirm this one, and restore what was committed."""
+        self._writer.fence()
+        shown = self._client.group_offsets(self._job.group, self._job.input)
+        shown = {partition: max(0, shown.get(partition, 0)) for partition in self._partitions}
+        marker = Marker(uuid.uuid4().hex)
+        self._writer.begin()
+        self._send(marker)
+        self._writer.commit(self._job.input, shown, generation())
+        try:
+            self._restore(marker, has_run=any(shown.values()))
+        except InputError as error:
+            problem = f"shard {self._shard} cannot go on from the state in topic {self._job.state}: {error}"
+            if not self._job.rebuild:
+                raise InputError(
+                    f"{problem}. To discard that state and start afresh, pass --rebuild"
+                ) from error
+            log.warning("rebuilding", extra={"shard": self._shard, "reason": problem})
+            self._start_afresh()
+        if self.offsets != shown:  # they expire, and operators reset them
+            self._writer.begin()
+            self._writer.commit(self._job.input, self.offsets)
+
+    def commit(self, applied: Events, offsets: Offsets) -> None:
+        """End the open transaction, with a journal of the events that the pipeline has just applied."""
+        self._batch += 1
+        self._send(Journal(self._batch, offsets, applied.to_bytes()))
+        self._writer.commit(self._job.input, offsets)
+        self.offsets = offsets
+        self._journal_events += max(len(applied), MIN_EVENTS_PER_ENTRY)
+
+    def needs_snapshot(self) -> bool:
+        enough = max(self._job.snapshot_events, self.pipeline.stats.points // POINTS_PER_JOURNAL_EVENT)
+        return self._journal_events >= enough and time.monotonic() >= self._no_snapshot_before
+
+    def snapshot(self) -> None:
+        """Write a snapshot, and only once it is committed delete all that came before it."""
+        log.debug("snapshot begun", extra={"shard": self._shard})
+        start = self._state_offset(port.END)
+        began = time.thread_time()
+        data = self.pipeline.snapshot()
+        self._no_snapshot_before = time.monotonic() + (time.thread_time() - began) / MAX_SNAPSHOT_TIME_SHARE
+        self._writer.begin()
+        self._send(Snapshot(self._batch, self.offsets, self._source, data))
+        self._writer.commit(self._job.input, self.offsets)
+        self._journal_events = 0
+        self._client.delete_before(self._job.state, self._shard, start)
+        log.debug("snapshot written", extra={"shard": self._shard, "bytes": len(data)})
+
+    def _send(self, entry: Marker | Journal | Snapshot) -> None:
+        self._writer.send(self._job.state, self._shard, repeat(state.FORMAT), state.encoded(entry))
+
+    def _start_afresh(self) -> None:
+        self.pipeline = Pipeline(self._job.settings)
+        self.offsets = offsets_from(self._client, self._job.input, self._partitions, self._job.since)
+        self._batch = 0
+        self.snapshot()
+
+    def _restore(self, marker: Marker, has_run: bool) -> None:
+        stored = self._read_up_to(marker)
+        if stored.snapshot is None and self._state_offset(port.FIRST) == 0:
+            if has_run:
+                raise InputError(f"there is none, although group {self._job.group} has read from the input")
+            self._start_afresh()
+            return
+        last = stored.last_entry()
+        assert stored.snapshot is not None
+        self._check_source(stored.snapshot.source)
+        self.pipeline = Pipeline.restore(stored.snapshot.data, self._job.settings)
+        self._check_input_is_kept(last.offsets)
+        for events in _gathered(stored.journal):
+            self._heartbeat()
+            self.pipeline.process(events)
+            self._journal_events += len(events)
+        self._batch, self.offsets = last.batch, last.offsets
+
+    def _read_up_to(self, marker: Marker) -> StoredState:
+        """Deleting is not fenced, so the last owner's may overtake a read. Then it starts again."""
+        for _ in range(MAX_READ_ATTEMPTS):
+            with suppress(port.OffsetGoneError):
+                stored = self._read()
+                if stored.token == marker.token:
+                    return stored
+                break
+        raise port.KafkaError(f"another worker is writing the state of shard {self._shard}")
+
+    def _read(self) -> StoredState:
+        stored = StoredState()
+        first, end = self._state_offset(port.FIRST), self._state_offset(port.END)
+        with closing(self._client.reader(self._job.state, {self._shard: first})) as reader:
+            while reader.position(self._shard) < end:
+                self._heartbeat()
+                messages = reader.poll(POLL_SECONDS)
+                for key, value in zip(messages.keys, messages.values, strict=True):
+                    stored.add(key, value)
+        return stored
+
+    def _state_offset(self, at: int) -> int:
+        return self._client.offsets(self._job.state, [self._shard], at, committed=False)[self._shard]
+
+    def _check_source(self, stored: Source) -> None:
+        now = self._source
+        if (stored.group, stored.topic) != (now.group, now.topic):
+            raise InputError(f"it belongs to group {stored.group} reading topic {stored.topic}")
+        if stored.topic_id != now.topic_id:
+            raise InputError(f"topic {now.topic} has since been deleted and created again")
+        if stored.partitions != now.partitions:
+            raise InputError(
+                f"topic {now.topic} had {stored.partitions} partitions, and has {now.partitions}"
+            )
+        if stored.time_format != now.time_format:
+            raise InputError(f"it was made with another --time-format: {stored.time_format or 'none'}")
+
+    def _check_input_is_kept(self, offsets: Offsets) -> None:
+        firsts = self._client.offsets(self._job.input, offsets, port.FIRST)
+        ends = self._client.offsets(self._job.input, offsets, port.END, committed=False)
+        for partition, offset in offsets.items():
+            if not firsts[partition] <= offset <= ends[partition]:
+                raise InputError(
+                    f"input was lost before it was read: partition {partition} of {self._job.input} "
+                    f"is needed from offset {offset}, but holds only {firsts[partition]} to {ends[partition]}"
+                )
+
+
+def _gathered(journal: list[Journal]) -> Iterator[Events]:
+    """The journal's events in large batches, which change the pipeline just as small ones do."""
+    batches: list[Events] = []
+    count = 0
+    for entry in journal:
+        batches.append(Events.from_bytes(entry.data))
+        count += len(batches[-1])
+        if count >= REPLAY_EVENTS or entry is journal[-1]:
+            yield Events.concat(batches)
+            batches, count = [], 0

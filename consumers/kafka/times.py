@@ -1,0 +1,44 @@
+"""A JSON value as a time. Unlike a file's column, each value must be read on its own."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal, DecimalException
+from typing import Any
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+# The size of an epoch time gives its unit: each limit is the year 5138 in this unit, and 1973 in the next.
+LIMITS = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": 10**20}
+
+
+def microseconds(value: Any, time_format: str | None) -> int:
+    """Since 1970 in UTC. ISO 8601 is always understood, since `produce` writes it. Raises ValueError.
+
+    >>> [microseconds(value, None) for value in ("1970-01-01T01:00+01:00", "1.5", 1_700_000_000_000)]
+    [0, 1500000, 1700000000000000]
+    """
+    if type(value) is int:
+        return _from_epoch(value, time_format)
+    if not isinstance(value, str):
+        raise ValueError(value)
+    if time_format and time_format not in LIMITS:
+        with suppress(ValueError):
+            return _from_datetime(datetime.strptime(value, time_format))
+    if value[4:5] == "-" or "T" in value:
+        return _from_datetime(datetime.fromisoformat(value))
+    try:
+        return _from_epoch(Decimal(value), time_format)
+    except DecimalException:
+        raise ValueError(value) from None
+
+
+def _from_datetime(moment: datetime) -> int:
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // MICROSECOND
+
+
+def _from_epoch(number: int | Decimal, time_format: str | None) -> int:
+    for unit, limit in LIMITS.items():
+        if time_format in (None, unit) and -limit < number < limit:
+            return round(number * NANOSECONDS_IN[unit]) // 1000
+    raise ValueError(number)
