@@ -9,7 +9,7 @@ from pathlib import Path
 from consumers.errors import InputError
 from consumers.files.header import Line, find_header, fits, split_lines
 from consumers.files.layout import MAX_LINE_BYTES, Flaws, Request
-from consumers.files.sql import Database, first_row, literal, path_literal, trimmed
+from consumers.files.sql import Database, first_row, literal, path_literal
 
 TOTAL = re.compile(r"((grand )?totals?|sum):?\s*", re.IGNORECASE)
 TAIL_BYTES = 1 << 16
@@ -31,7 +31,11 @@ class Delimited:
 
     def load(self, database: Database, request: Request) -> Flaws:
         every = [f"cell{index}" for index in range(len(self.columns))]
-        chosen = [f"{trimmed(every[column])} AS c{index}" for index, column in enumerate(request.columns)]
+        numbers = set(request.numbers)
+        chosen = [
+            f"{every[column] if column in numbers else _trimmed(every[column])} AS c{index}"
+            for index, column in enumerate(request.columns)
+        ]
         database.execute(f"""
             CREATE TABLE cells AS SELECT {", ".join(chosen)}, NULL::VARCHAR AS flaw
             FROM read_csv(
@@ -39,7 +43,8 @@ class Delimited:
                 columns = {dict.fromkeys(every, "VARCHAR")}, skip = {self._header.last_line},
                 delim = {literal(self._header.separator)}, quote = '"', escape = '"', new_line = '\\n',
                 max_line_size = {MAX_LINE_BYTES}, store_rejects = true)
-            WHERE coalesce({", ".join(map(trimmed, every))}) IS NOT NULL""")
+            WHERE CASE WHEN {every[request.columns[0]]} NOT LIKE ' %' THEN true
+                       ELSE trim(concat({", ".join(every)})) != '' END""")
         if self._ends_with_total():
             last = "(SELECT max(rowid) FROM cells)"
             database.execute(f"UPDATE cells SET flaw = 'it is a row of totals' WHERE rowid = {last}")
@@ -94,3 +99,8 @@ class Delimited:
                 for number, line in enumerate(file, 1)
                 if file.tell() >= start and line != b"\n"
             )
+
+
+def _trimmed(cell: str) -> str:
+    """NULL if only spaces are there. Looking first is several times faster than trimming every cell."""
+    return f"CASE WHEN {cell} LIKE ' %' OR {cell} LIKE '% ' THEN nullif(trim({cell}), '') ELSE {cell} END"

@@ -25,7 +25,8 @@ def event_request(layout: Layout, fields: Fields, extra: Sequence[str], file: st
     """The columns that events are made of."""
     named = {name: column_index(name, layout.columns, file) for name in event_names(fields, extra)}
     verbatim = [named[name] for name in (fields.id, fields.key) if name is not None]
-    return Request([*named.values(), *matches(OPERATION, layout.columns)[:1]], verbatim)
+    numbers = [named[name] for name in fields.features if name not in (fields.id, fields.key, fields.time)]
+    return Request([*named.values(), *matches(OPERATION, layout.columns)[:1]], verbatim, numbers)
 
 
 def event_values(cells: Cells, fields: Fields) -> tuple[dict[str, str], list[Check]]:

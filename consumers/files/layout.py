@@ -18,11 +18,12 @@ class Flaws(NamedTuple):
 
 
 class Request(NamedTuple):
-    """The columns to load. A format whose rows are JSON objects heeds the other two fields."""
+    """The columns to load, and what a format should know of them."""
 
     columns: Sequence[int]
     verbatim: Sequence[int] = ()  # those in which a number must keep its spelling, since it is a name
-    originals: bool = False  # add each whole object as the column `original`
+    numbers: Sequence[int] = ()  # those that will only be cast, and so may keep the spaces around them
+    originals: bool = False  # where rows are JSON objects, add each one whole as the column `original`
 
 
 class Layout(Protocol):

@@ -1,6 +1,7 @@
 """Finds the column that a user means."""
 
 import difflib
+import functools
 import unicodedata
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ MAX_LISTED = 12
 MAX_SHOWN_LENGTH = 40
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def folded(name: str) -> str:
     """Names that differ only in case, spacing or the encoding of accents fold to the same text."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -37,9 +37,10 @@ class JsonObjects:
 
     def load(self, database: Database, request: Request) -> Flaws:
         pointers = ", ".join(literal(_pointer(self._fields[column])) for column in request.columns)
+        numbers = set(request.numbers)
         chosen = ["json AS original"] if request.originals else []
         for index, column in enumerate(request.columns):
-            value = f"nullif(fields[{index + 1}], '')"
+            value = f"fields[{index + 1}]" if column in numbers else f"nullif(fields[{index + 1}], '')"
             if column in request.verbatim:
                 value = _as_written(value, self._fields[column][-1])
             chosen.append(f"{value} AS c{index}")

@@ -10,7 +10,7 @@ SPACES = "'’ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 
 def _pattern(decimal: str, thousands: str) -> str:
     whole = rf"(\d*|[1-9]\d{{0,2}}([{thousands}{SPACES}]\d{{3}})+)"
-    return literal(rf"[-+−]?{whole}([{decimal}]\d*)?([eE][-+]?\d+)?")
+    return literal(rf" *[-+−]?{whole}([{decimal}]\d*)?([eE][-+]?\d+)? *")
 
 
 WITH_POINT = _pattern(".", ",")

@@ -27,6 +27,7 @@ def connect(scratch: Path) -> Database:
         SET TimeZone = 'UTC';
         SET Calendar = 'gregorian';
         SET enable_progress_bar = false;
+        SET disabled_optimizers = 'common_subexpressions';  -- it takes 30 s on 1,500 columns
         SET memory_limit = '{min(int(memory * MEMORY_SHARE), MAX_MEMORY_BYTES)}B';
         SET threads = {min(threads, MAX_THREADS)}""")
     return database
@@ -48,11 +49,6 @@ def identifier(name: str) -> str:
 def path_literal(path: Path) -> str:
     """DuckDB takes every path for a pattern, so `data[1].parquet` would read `data1.parquet`."""
     return literal(glob.escape(str(path)))
-
-
-def trimmed(text: str) -> str:
-    """The text without surrounding spaces, or NULL if nothing is left."""
-    return f"nullif(CASE WHEN {text} LIKE ' %' OR {text} LIKE '% ' THEN trim({text}) ELSE {text} END, '')"
 
 
 @contextmanager

@@ -13,21 +13,26 @@ import zlib
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from consumers.errors import InputError, RunError
 from consumers.files.source import Source
 
 GZIP = b"\x1f\x8b"
 PARQUET = b"PAR1"
+NUMPY = b"\x93NUMPY"
 UNREADABLE = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"\x93NUMPY": "a NumPy array",
     b"ARROW1": "an Arrow file",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"\xfd7zXZ": "compressed with xz",
     b"BZh91AY": "compressed with bzip2",
 }
 CHUNK = 1 << 20
+ROW_GROUP_CELLS = 1 << 23
 
 
 def stage(source: Source, scratch: Path) -> Path:
@@ -59,9 +64,12 @@ def _unpack(path: Path, zipped: bool, name: str, copy: Path) -> Path:
     opener = gzip.open if zipped else open
     with opener(path, "rb") as content:
         start = content.read(8)
-        if start.startswith(PARQUET):
+        if start.startswith((PARQUET, NUMPY)):
             content.seek(0)
-            return _copy(content, copy) if zipped else path
+            binary = _copy(content, copy) if zipped else path
+            return (
+                binary if start.startswith(PARQUET) else _tabulate(binary, name, copy.with_suffix(".parquet"))
+            )
     for magic, kind in UNREADABLE.items():
         if start.startswith(magic):
             raise InputError(f"{name} is {kind}; save it as CSV, JSON Lines or Parquet")
@@ -72,6 +80,21 @@ def _unpack(path: Path, zipped: bool, name: str, copy: Path) -> Path:
         copy.open("w", encoding="utf-8", newline="\n") as target,
     ):
         shutil.copyfileobj(text, target, CHUNK)
+    return copy
+
+
+def _tabulate(path: Path, name: str, copy: Path) -> Path:
+    """A NumPy matrix, such as a set of embeddings, as a table with the columns 0, 1 and so on."""
+    try:
+        matrix = np.load(path, mmap_mode="r", allow_pickle=False)
+    except ValueError as error:
+        raise InputError(f"cannot read {name}: {error}") from error
+    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "iuf":
+        raise InputError(f"{name} holds {matrix.dtype} in the shape {matrix.shape}, not a matrix of numbers")
+    schema = pa.schema((str(column), pa.float64()) for column in range(matrix.shape[1]))
+    with pq.ParquetWriter(copy, schema, compression="none", use_dictionary=False) as writer:
+        for rows in np.array_split(matrix, 1 + matrix.size // ROW_GROUP_CELLS):
+            writer.write_table(pa.table(list(np.ascontiguousarray(rows.T, np.float64)), schema=schema))
     return copy
 
 

@@ -53,7 +53,8 @@ class Table:
     def numeric_columns(self) -> list[str]:
         """The named columns that hold a number in nearly every row."""
         with self._reading(()) as (layout, database), database:
-            cells = Cells(self._source, layout, database, Request(range(len(layout.columns))))
+            every = range(len(layout.columns))
+            cells = Cells(self._source, layout, database, Request(every, numbers=every))
             shares = cells.numeric_shares()
         if not shares:
             raise InputError(f"{self._source.name} has no rows")

@@ -111,6 +111,22 @@ def test_numeric_columns_leave_out_text_times_and_flags(tmp_path):
         assert table.numeric_columns() == ["x", "inner.y"]
 
 
+def test_a_numpy_matrix_has_numbered_columns(tmp_path):
+    matrix = np.random.default_rng(0).random((5, 3), np.float32)
+    np.save(tmp_path / "good.npy", matrix)
+    np.testing.assert_array_equal(read(tmp_path / "good.npy", Fields(("2", "0"))).points, matrix[:, [2, 0]])
+    for unusable in (matrix[0], matrix.astype(object)):
+        np.save(tmp_path / "bad.npy", unusable)
+        with pytest.raises(InputError, match=r"bad\.npy"):
+            read(tmp_path / "bad.npy")
+
+
+def test_rows_as_wide_as_embeddings_are_read(tmp_path):
+    names, matrix = tuple(f"d{column}" for column in range(1536)), np.random.default_rng(0).random((3, 1536))
+    np.savetxt(tmp_path / "wide.csv", matrix, delimiter=",", header=",".join(names), comments="")
+    np.testing.assert_array_equal(read(tmp_path / "wide.csv", Fields(names)).points, matrix)
+
+
 def test_a_path_is_no_pattern(tmp_path):
     folder = tmp_path / "x=9"
     folder.mkdir()
