@@ -24,10 +24,15 @@ class _Queue:
     stop: int
     heard_at: float
     messages: Messages = field(default_factory=Messages.of)
+    # The latest time up to each message. Sorting by it is the same as always taking the earliest head.
     times: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def is_full(self) -> bool:
         return len(self.messages) > MAX_QUEUE_MESSAGES or self.messages.sizes.sum() > MAX_QUEUE_BYTES
+
+    def add(self, messages: Messages, times: Ints) -> None:
+        self.messages = Messages.concat([self.messages, messages])
+        self.times = np.maximum.accumulate(np.concatenate([self.times, times]))
 
     def drop(self, count: int) -> None:
         self.messages, self.times = self.messages.take(slice(count, None)), self.times[count:]
@@ -96,22 +101,25 @@ class MergingReader:
             queue.position = max(queue.position, min(self._reader.position(partition), queue.stop))
             if len(arrived):
                 times = self._times_of(arrived).view(np.int64) if len(queues) > 1 else arrived.offsets
-                queue.messages = Messages.concat([queue.messages, arrived])
-                queue.times = np.concatenate([queue.times, times])
+                queue.add(arrived, times)
                 queue.heard_at = self._clock()
 
     def _release(self, limit: int) -> Messages:
-        awaited = [partition for partition in self._queues if self._is_awaited(partition)]
-        queued = [queue for queue in self._queues.values() if len(queue.messages)]
-        if not queued or any(not len(self._queues[partition].messages) for partition in awaited):
+        awaited = {
+            partition: queue for partition, queue in self._queues.items() if self._is_awaited(partition)
+        }
+        if any(not len(queue.messages) for queue in awaited.values()):
             return Messages.of()
-        # Taking the earliest head again and again is a stable sort by the latest time so far in each queue.
-        order = np.argsort(np.concatenate([np.maximum.accumulate(q.times) for q in queued]), kind="stable")
-        messages = Messages.concat([queue.messages for queue in queued])
-        lasts = np.cumsum([len(queue.messages) for queue in queued]) - 1
         # Once an awaited queue runs dry, its partition's next message could come before all the rest.
-        runs_dry = np.flatnonzero(np.isin(order, lasts[np.isin(messages.partitions[lasts], awaited)]))
-        ready = messages.take(order[: min(limit, runs_dry[0] + 1) if len(runs_dry) else limit])
+        horizon, first_dry = min(((q.times[-1], part) for part, q in awaited.items()), default=(NEVER, NEVER))
+        heads, times = [], []
+        for partition, queue in self._queues.items():
+            count = min(
+                limit, np.searchsorted(queue.times, horizon, "left" if partition > first_dry else "right")
+            )
+            heads.append(queue.messages.take(slice(count)))
+            times.append(queue.times[:count])
+        ready = Messages.concat(heads).take(np.argsort(np.concatenate(times), kind="stable")[:limit])
         for partition, count in zip(*np.unique(ready.partitions, return_counts=True), strict=True):
             self._queues[partition].drop(count)
         return ready

@@ -33,6 +33,8 @@ NOT_AUTHORISED = {29, 30, 31, 53}
 BAD_MESSAGE = {10, 18, 32, 87}
 BAD_SETTING = {17, 23, 24, 26, 35, 37, 38, 40, 44, 50}
 
+LOGIN_ADVICE = "check the SASL mechanism, user and password"
+
 
 class KafkaError(RunError):
     """A failure that may pass, such as a broker's restart or another worker's take-over."""
@@ -51,7 +53,7 @@ def failure(code: int | None, detail: str) -> RunError:
     if code == OFFSET_OUT_OF_RANGE:
         return OffsetGoneError(detail)
     if code in BAD_LOGIN:
-        return RefusedError(f"Kafka refused the login; check the SASL mechanism, user and password: {detail}")
+        return RefusedError(f"Kafka refused the login; {LOGIN_ADVICE}: {detail}")
     if code in NOT_AUTHORISED | BAD_MESSAGE | BAD_SETTING:
         return RefusedError(f"Kafka refused a request: {detail}")
     return KafkaError(f"Kafka failed: {detail}")

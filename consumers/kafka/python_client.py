@@ -14,7 +14,7 @@ from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.structs import MemberState
 
-from consumers.errors import InputError
+from consumers.errors import InputError, RunError
 from consumers.kafka import port
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
@@ -125,18 +125,19 @@ class PythonClient:
             try:
                 return kind(**options | fixed)
             except errors.KafkaTimeoutError as error:
-                raise port.unreachable(self._servers, attempts.reason) from error
+                logs_in = "SASL" in str(options.get("security_protocol"))
+                raise attempts.failure(self._servers, logs_in) from error
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"kafka-python refused its options: {error}") from error
 
 
 class BootstrapLog(logging.Handler):
-    """The library raises a bare timeout whatever went wrong, and tells the reason only to its log."""
+    """The library raises a bare timeout whatever went wrong, and tells the reasons only to its log."""
 
     source = logging.getLogger("kafka.net.manager")
-    reason = "no answer"
 
     def __enter__(self) -> "BootstrapLog":
+        self._reasons: list[Exception] = []
         self.source.addHandler(self)
         return self
 
@@ -146,7 +147,19 @@ class BootstrapLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
             if isinstance(argument, Exception) and not isinstance(argument, errors.KafkaTimeoutError):
-                self.reason = str(argument)
+                self._reasons.append(argument)
+
+    def failure(self, servers: str, logs_in: bool) -> RunError:
+        for reason in self._reasons:
+            if isinstance(reason, errors.BrokerResponseError) and reason.errno in port.BAD_LOGIN:
+                return port.failure(reason.errno, str(reason))
+        last = str(self._reasons[-1]) if self._reasons else "no answer"
+        # A broker hangs up as it refuses a login, and the library often drops those last words.
+        if logs_in and "socket disconnected" in last:
+            return port.KafkaError(
+                f"Kafka at {servers} hung up during the login; {port.LOGIN_ADVICE}, and TLS"
+            )
+        return port.unreachable(servers, last)
 
 
 def _checked_option(name: str, value: object) -> tuple[str, object]:

@@ -158,6 +158,7 @@ def test_sasl_over_tls(private_broker, name, topic, tmp_path, monkeypatch):
         ssl_ca_location = '{private_broker.certificate}'
         sasl.mechanism = "PLAIN"
         "sasl.username" = "alice"
+        {"bootstrap_timeout_ms = 3000" if name == "kafka-python" else ""}
     """)
     command = ["run", "--config", config, *topics(topic), *SETTINGS, "--stop-at-end", "--log-level", "debug"]
     with closing(Connection(private_broker.address).open()) as client:
@@ -167,6 +168,6 @@ def test_sasl_over_tls(private_broker, name, topic, tmp_path, monkeypatch):
         monkeypatch.setenv("INCDBSCAN_KAFKA_SASL_PASSWORD", "open-sesame")
         admitted = incdbscan(*command)
         assert (refused.returncode, admitted.returncode) == (1, 0)
-        assert refused.stderr.splitlines()[-1].startswith("Error: Kafka refused the login")
+        assert "login; check the SASL mechanism, user and password" in refused.stderr.splitlines()[-1]
         assert "open-" not in refused.stdout + refused.stderr + admitted.stdout + admitted.stderr
         wait_until(lambda: has_caught_up(client, topic, topic))
