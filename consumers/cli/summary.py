@@ -1,6 +1,7 @@
 """What a replay says when it ends."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from consumers.cli.history import History
 from consumers.errors import InputError
@@ -25,7 +26,10 @@ class Refusals:
         self._first: dict[str, Rejection] = {}
 
     def observe(self, outcome: Outcome) -> None:
-        for rejection in outcome.rejected:
+        self.count(outcome.rejected)
+
+    def count(self, rejected: Sequence[Rejection]) -> None:
+        for rejection in rejected:
             if self._strict and rejection.kind in BAD_ROWS:
                 raise InputError(f"{self._describe(rejection)}. --skip-bad-rows skips such rows")
             self._counts[rejection.kind] += 1
