@@ -87,7 +87,7 @@ def _check(outputs: Outputs, source: Origin, settings: Settings) -> None:
         raise InputError("--save and --report need the name of a file")
     if outputs.final == "-" and outputs.out in (None, "-") and settings.emit:
         raise InputError("--final - would mix with the records; add --out FILE or --emit none")
-    taken = [source.file and source.file.path]
+    taken = [source.file.path] if source.file else []
     for name, path in outputs._asdict().items():
         if path is not None:
             check_output(path, *taken, table=name in ("out", "final"))

@@ -25,29 +25,24 @@ def json_objects(fields: Mapping[str, pa.Array | str], end: str) -> pa.Array:
         if isinstance(values, str):
             literal += f'"{name}":"{values}",'
             continue
-        text, quote = _as_text(values)
-        pieces += [_scalar(f'{literal}"{name}":{quote}'), text]
-        literal = f"{quote},"
+        before, text, after = _as_text(values)
+        pieces += [_scalar(f'{literal}"{name}":{before}'), text]
+        literal = f"{after},"
     return pc.binary_join_element_wise(*pieces, _scalar(f"{literal[:-1]}}}{end}"), _scalar(""))
 
 
-def _as_text(values: pa.Array) -> tuple[pa.Array, str]:
-    """The values as JSON writes them, and the quote that goes round each."""
+def _as_text(values: pa.Array) -> tuple[str, pa.Array, str]:
+    """The values as JSON writes them, between what they all begin and end with."""
     if pa.types.is_dictionary(values.type):
-        return values.dictionary_decode(), '"'
+        return '"', values.dictionary_decode(), '"'
     if pa.types.is_timestamp(values.type):
-        return _iso_times(values), '"'
+        # A cast gives "2020-03-03 17:20:05.120000", many times faster than strftime.
+        spaced = values.cast(pa.timestamp("us")).cast(TEXT)
+        return '"', pc.binary_replace_slice(spaced, 10, 11, "T"), 'Z"'
     if values.type == TEXT:
-        return _escaped(values), '"'
+        return '"', _escaped(values), '"'
     text = values.cast(TEXT)
-    return text.fill_null(_scalar("null")) if text.null_count else text, ""
-
-
-def _iso_times(times: pa.Array) -> pa.Array:
-    """Such as 2020-03-03T17:20:05.120000Z. A cast is many times faster than strftime."""
-    spaced = times.cast(pa.timestamp("us")).cast(TEXT)
-    dated = pc.binary_replace_slice(spaced, 10, 11, "T")
-    return pc.binary_join_element_wise(dated, _scalar("Z"), _scalar(""))
+    return "", text.fill_null(_scalar("null")) if text.null_count else text, ""
 
 
 def _escaped(strings: pa.Array) -> pa.Array:

@@ -17,6 +17,8 @@ Times = NDArray[np.datetime64]
 Rows = NDArray[np.integer[Any]] | Mask | slice
 Fault = Literal["invalid", "future", "late", "unknown_id"]
 
+COLUMNS = ("points", "positions", "ids", "times", "keys", "deletes")
+
 
 class Rejection(NamedTuple):
     """An event that changed nothing, and why. `row` counts within its batch."""
@@ -73,10 +75,8 @@ class Events:
 
     def take(self, rows: Rows) -> "Events":
         """The events at some indices, under a mask, or in a slice."""
-        return Events(
-            *(take_column(column, rows) for column in self._columns()),
-            extra={name: take_column(column, rows) for name, column in self.extra.items()},
-        )
+        extra = {name: take_column(column, rows) for name, column in self.extra.items()}
+        return Events(**{name: take_column(getattr(self, name), rows) for name in COLUMNS}, extra=extra)
 
     @staticmethod
     def concat(batches: Sequence["Events"]) -> "Events":
@@ -96,10 +96,8 @@ class Events:
 
     def to_bytes(self) -> bytes:
         """An Arrow IPC stream of all columns but `extra`."""
-        columns = {
-            "points": pa.FixedSizeListArray.from_arrays(self.points.ravel(), self.points.shape[1]),
-            **{name: getattr(self, name) for name in ("positions", "ids", "times", "keys", "deletes")},
-        }
+        columns = {name: getattr(self, name) for name in COLUMNS}
+        columns["points"] = pa.FixedSizeListArray.from_arrays(self.points.ravel(), self.points.shape[1])
         batch = pa.record_batch({name: column for name, column in columns.items() if column is not None})
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, batch.schema) as writer:
@@ -114,9 +112,6 @@ class Events:
             columns[name] = columns[name].to_numpy(zero_copy_only=False)
         points = columns.pop("points")
         return cls(points.flatten().to_numpy().reshape(-1, points.type.list_size), **columns)
-
-    def _columns(self) -> tuple[Any, Any, Any, Any, Any, Any]:
-        return self.points, self.positions, self.ids, self.times, self.keys, self.deletes
 
 
 def take_column(column: Any, rows: Rows) -> Any:

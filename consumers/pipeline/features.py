@@ -46,7 +46,7 @@ def lag_groups(points: Floats, groups: Groups, recent: Floats) -> Floats:
     series[(groups.starts + before)[:, None] + np.arange(memory)] = recent
     series[rows + memory] = points
     recent[:] = series[(groups.ends + before)[:, None] + np.arange(memory)]
-    return lagged(series, memory + 1)[rows]
+    return np.take(lagged(series, memory + 1), rows, axis=0)
 
 
 class Scaling:

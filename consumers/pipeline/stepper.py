@@ -70,7 +70,7 @@ class Stepper:
         steps, clocks = self._steps(batch, counters, arrivals, pushed, kept)
         points, clusters = _outside_view(pushed, kept, batch.groups, counters)
         alerts = self.alerter.raise_alerts(batch.groups, counters, steps, clocks, points, clusters)
-        self._close_books(batch, counters, clocks, clusters, emptying=arrivals.deletes.any())
+        self._close_books(batch, counters, clocks, clusters, emptying=bool(arrivals.deletes.any()))
 
         records = Records(self._settings, steps, points, clusters, alerts)
         return records.reordered(np.argsort(batch.rows)) if mixed else records, rejected
