@@ -1,0 +1,1 @@
+"""The compiled engine. docs/algorithm.md explains how its parts fit together."""

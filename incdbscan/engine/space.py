@@ -1,0 +1,116 @@
+"""Distances from the probe. Every test against eps goes through `add_axis`, so all of them round alike."""
+
+import math
+
+from incdbscan.engine.containers import NONE
+from incdbscan.engine.jit import (
+    LANES,
+    Lanes,
+    Table,
+    call_back,
+    inline,
+    kernel,
+    lane,
+    load,
+    maximum,
+    power,
+    spread,
+)
+from incdbscan.engine.state import (
+    ASK_DISTANCE,
+    CHEBYSHEV,
+    CUSTOM,
+    EUCLIDEAN,
+    MANHATTAN,
+    MINKOWSKI,
+    Engine,
+    Space,
+)
+
+LARGEST_MULTIPLIED_EXPONENT = 8
+
+
+@inline
+def ask(space: Space, request: int, subject: int) -> float:
+    return call_back(space.callback, request, subject)
+
+
+@inline
+def add_axis(space: Space, total: Lanes, difference: Lanes) -> Lanes:
+    if space.norm == EUCLIDEAN:
+        return total + difference * difference
+    length = maximum(difference, spread(0.0) - difference)
+    if space.norm == MANHATTAN:
+        return total + length
+    if space.norm == CHEBYSHEV:
+        return maximum(total, length)
+    return total + raise_to_exponent(space, length * spread(space.scale))
+
+
+@inline
+def raise_to_exponent(space: Space, length: Lanes) -> Lanes:
+    whole = int(space.exponent)
+    if whole != space.exponent or whole > LARGEST_MULTIPLIED_EXPONENT:
+        return power(length, space.exponent)
+    product = length
+    for _ in range(1, whole):
+        product = product * length
+    return product
+
+
+@kernel
+def take_root(space: Space, distance: float) -> float:
+    """A distance in which the triangle inequality holds."""
+    if space.norm == EUCLIDEAN:
+        return math.sqrt(distance)
+    if space.norm == MINKOWSKI:
+        return math.pow(distance, 1 / space.exponent) / space.scale
+    return distance
+
+
+@inline
+def block_distances(space: Space, places: Table[float], block: int) -> Lanes:
+    """From the probe to the places of one block of a table laid out as [block, axis, lane]."""
+    total = spread(0.0)
+    for axis in range(space.dimensions):
+        coordinates = load(places, (block * space.dimensions + axis) * LANES)
+        total = add_axis(space, total, coordinates - spread(space.probe[axis]))
+    return total
+
+
+@inline
+def coordinate_index(space: Space, slot: int, axis: int) -> int:
+    """In a table laid out as [block, axis, lane]."""
+    return (slot // LANES * space.dimensions + axis) * LANES + slot % LANES
+
+
+@kernel
+def distance_in(space: Space, places: Table[float], slot: int) -> float:
+    return lane(block_distances(space, places, slot // LANES), slot % LANES)
+
+
+@kernel
+def distance_to(engine: Engine, slot: int) -> float:
+    if engine.space.norm == CUSTOM:
+        return ask(engine.space, ASK_DISTANCE, engine.slabs.points[slot])
+    return distance_in(engine.space, engine.slabs.places, slot)
+
+
+@inline
+def aim_at(space: Space, places: Table[float], slot: int) -> None:
+    space.probe_row = NONE
+    for axis in range(space.dimensions):
+        space.probe[axis] = places[coordinate_index(space, slot, axis)]
+
+
+@inline
+def aim_at_row(space: Space, rows: Table[float], row: int) -> None:
+    space.probe_row = row
+    for axis in range(space.dimensions):
+        space.probe[axis] = rows[row * space.dimensions + axis]
+
+
+@inline
+def store_probe(space: Space, places: Table[float], slot: int) -> None:
+    for axis in range(space.dimensions):
+        places[coordinate_index(space, slot, axis)] = space.probe[axis]

@@ -1,0 +1,132 @@
+"""The caller's ids, and the int64 codes by which the engine knows them."""
+
+import numbers
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Ids = NDArray[Any]  # int64, or objects that are all strings
+
+LARGEST_ID = np.iinfo(np.int64).max
+SWEPT_PER_NAME = 4  # so that about a quarter of the remembered names are stale at most
+SHORTEST_SWEEP = 32
+
+
+def as_ids(ids: Iterable[Any]) -> Ids:
+    """A private copy of the ids, which must be all integers or all strings."""
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise ValueError(f"ids must be a sequence; for the one id {ids!r}, pass [{ids!r}]")
+    if hasattr(ids, "__array__"):
+        array = np.asarray(ids)
+        if array.ndim != 1:
+            raise ValueError(f"ids must be 1-D, but have shape {array.shape}")
+        if array.dtype.kind == "i":
+            return array.astype(np.int64)
+        ids = array.tolist()
+    values = list(ids)
+    kinds = set(map(type, values))
+    if values and all(issubclass(kind, str) for kind in kinds):
+        return np.fromiter(values, object, len(values))
+    if not all(issubclass(kind, numbers.Integral) and kind is not bool for kind in kinds):
+        names = ", ".join(sorted(kind.__name__ for kind in kinds))
+        raise ValueError(f"ids must be all integers or all strings, but are of type {names}")
+    try:
+        return np.fromiter(map(int, values), np.int64, len(values))
+    except OverflowError:
+        raise ValueError("integer ids must fit in int64; pass larger ones as strings") from None
+
+
+class Names:
+    """Codes for string ids. The codes of points that have left are swept up a few at a time, and reused."""
+
+    def __init__(self) -> None:
+        self._codes: dict[str, int] = {}
+        self._names: Ids = np.empty(0, object)
+        self._held = np.empty(0, bool)
+        self._free: list[int] = []
+        self._swept_to = self._sweep_owed = 0
+
+    def encode(self, names: Ids) -> Ints:
+        if (short := len(names) - len(self._free)) > 0:
+            known, more = len(self._names), max(short, len(self._names) // 4, 8)
+            self._names = np.concatenate([self._names, np.empty(more, object)])
+            self._held = np.concatenate([self._held, np.zeros(more, bool)])
+            self._free.extend(range(known + more - 1, known - 1, -1))
+        offers = self._free[: -len(names) - 1 : -1]
+        del self._free[len(self._free) - len(names) :]
+        codes = np.fromiter(map(self._codes.setdefault, names, offers), np.int64, len(names))
+        self._names[codes], self._held[codes] = names, True
+        offered = np.array(offers, np.int64)
+        self._free.extend(offered[offered != codes].tolist())
+        self._sweep_owed += SWEPT_PER_NAME * len(names)
+        return codes
+
+    def look_up(self, names: Ids) -> Ints:
+        """An unknown name gets a code that no point has."""
+        return np.fromiter(map(self._codes.get, names, repeat(-1)), np.int64, len(names))
+
+    def decode(self, codes: Ints) -> Ids:
+        return self._names[codes]
+
+    def sweep(self, find_points: Callable[[Ints], Ints]) -> None:
+        if self._sweep_owed < SHORTEST_SWEEP:
+            return
+        codes = np.arange(self._swept_to, self._swept_to + min(self._sweep_owed, len(self._names)))
+        codes %= len(self._names)
+        stale = codes[self._held[codes] & (find_points(codes) < 0)]
+        deque(map(self._codes.pop, self._names[stale]), maxlen=0)
+        self._names[stale], self._held[stale] = None, False
+        self._free.extend(stale.tolist())
+        self._swept_to, self._sweep_owed = int(codes[-1]) + 1, 0
+
+
+class IdSpace:
+    """A model's ids are of one kind, which its first point decides."""
+
+    def __init__(self) -> None:
+        self.kind: str | None = None
+        self.next_id = 0
+        self.names: Names | None = None
+
+    def mismatch(self, ids: Ids) -> str | None:
+        kind = "strings" if ids.dtype == object else "integers"
+        if len(ids) and self.kind not in (None, kind):
+            return f"this model's ids are {self.kind}, but these are {kind}"
+        return None
+
+    def for_rows(self, ids: Iterable[Any] | None, rows: int) -> Ids:
+        """Checked ids for new rows. Nothing changes until `admit`."""
+        if ids is not None:
+            checked = as_ids(ids)
+            if problem := self.mismatch(checked):
+                raise ValueError(problem)
+            return checked
+        if rows and self.names:
+            raise ValueError("this model's ids are strings, so each row needs one: pass ids")
+        if self.next_id + rows - 1 > LARGEST_ID:
+            raise ValueError("no int64 ids are left above the highest one so far: pass ids")
+        return np.arange(rows) + min(self.next_id, LARGEST_ID)
+
+    def admit(self, ids: Ids) -> Ints:
+        if not len(ids):
+            return np.empty(0, np.int64)
+        if ids.dtype != object:
+            self.kind, self.next_id = "integers", max(self.next_id, int(ids.max()) + 1)
+            return ids
+        self.kind, self.names = "strings", self.names or Names()
+        return self.names.encode(ids)
+
+    def look_up(self, ids: Ids) -> Ints:
+        if problem := self.mismatch(ids):
+            raise KeyError(f"unknown id {ids[:1].tolist()[0]!r}: {problem}")
+        if self.names:
+            return self.names.look_up(ids)
+        return ids if self.kind else np.zeros(len(ids), np.int64)
+
+    def decode(self, codes: Ints) -> Ids:
+        return self.names.decode(codes) if self.names else codes

@@ -1,0 +1,234 @@
+"""The public model."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from incdbscan import saving, snapshots
+from incdbscan.changes import Changes
+from incdbscan.clustering import Clustering
+from incdbscan.driver import NO_FLOATS
+from incdbscan.engine.entries import CORE_DISTANCE, COUNT, LABEL
+from incdbscan.engine.state import CORE
+from incdbscan.ids import Ids, Ints
+from incdbscan.metrics import Distance, Floats
+from incdbscan.summaries import Cluster, summarise
+
+Id = int | str
+
+
+class IncrementalDBSCAN:
+    """Exact DBSCAN on points that come, move and go. Each update is one step, and returns what it changed.
+
+    >>> model = IncrementalDBSCAN(eps=1.5, min_samples=3)
+    >>> changes = model.insert([[0], [1], [2], [3], [10], [11], [12], [20]])
+    >>> model.labels(changes.inserted)
+    array([ 0,  0,  0,  0,  1,  1,  1, -1])
+    >>> model.delete([5]).cluster_events
+    [ClusterEvent(step=0, kind='died', label=1, other=None, size=3)]
+
+    `metric` is one of `incdbscan.METRICS`, with `p` for `minkowski`, or a symmetric function of two points.
+    `index` is `auto`, `rtree`, `libspatialindex` or `brute`; it changes the speed and never the output.
+    A call that is refused has changed nothing. Threads may share a model.
+    """
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        min_samples: int = 5,
+        metric: str | Distance = "euclidean",
+        index: str = "auto",
+        p: float | None = None,
+    ) -> None:
+        self._clustering = Clustering(eps, min_samples, metric, index, p)
+
+    @property
+    def eps(self) -> float:
+        return self._clustering.metric.eps
+
+    @property
+    def min_samples(self) -> int:
+        return self._clustering.min_samples
+
+    @property
+    def metric(self) -> str | Distance:
+        return self._clustering.metric.function or self._clustering.metric.name
+
+    @property
+    def p(self) -> float | None:
+        return self._clustering.metric.p
+
+    @property
+    def index(self) -> str:
+        return self._clustering.index
+
+    @property
+    def dimensions(self) -> int | None:
+        """The width of the points, or None before the first."""
+        return self._clustering.driver.dimensions
+
+    def insert(
+        self, X: ArrayLike, ids: Iterable[Id] | None = None, weights: ArrayLike | None = None
+    ) -> Changes:
+        """Add the rows of X. A live id moves; ids left out count on from the highest so far."""
+        with self._clustering as clustering:
+            return clustering.apply(clustering.checked_points(X), ids, weights)
+
+    def delete(self, ids: Iterable[Id], missing_ok: bool = False) -> Changes:
+        """Remove points. An unknown id raises KeyError, unless `missing_ok`."""
+        if ids is None:
+            raise ValueError("ids must be a sequence, not None; to delete every point, pass model.ids")
+        with self._clustering as clustering:
+            return clustering.apply(NO_FLOATS.reshape(0, 2), doomed=clustering.points_of(ids, missing_ok))
+
+    def update(
+        self,
+        X: ArrayLike,
+        ids: Iterable[Id] | None = None,
+        weights: ArrayLike | None = None,
+        delete: Iterable[Id] | None = (),
+    ) -> Changes:
+        """The net effect of deleting and then inserting, as one step."""
+        with self._clustering as clustering:
+            doomed = clustering.points_of(() if delete is None else delete)
+            return clustering.apply(clustering.checked_points(X), ids, weights, doomed=doomed)
+
+    def insert_one(self, x: ArrayLike, id: Id | None = None, weight: int = 1) -> Changes:
+        """Add or move one point."""
+        row = np.asanyarray(x)
+        if row.ndim != 1:
+            raise ValueError(f"x must be one point, a 1-D sequence of numbers, but has shape {row.shape}")
+        return self.insert(row[None], None if id is None else (id,), None if weight == 1 else (weight,))
+
+    def delete_one(self, id: Id) -> Changes:
+        return self.delete((id,))
+
+    def __len__(self) -> int:
+        with self._clustering as clustering:
+            return clustering.driver.engine.roster.size
+
+    def __contains__(self, id: object) -> bool:
+        with self._clustering as clustering:
+            try:
+                return len(clustering.points_of((id,))) > 0
+            except (KeyError, ValueError):
+                return False
+
+    @property
+    def noise_count(self) -> int:
+        with self._clustering as clustering:
+            return clustering.driver.engine.noise_count
+
+    @property
+    def cluster_count(self) -> int:
+        with self._clustering as clustering:
+            return clustering.driver.engine.cluster_count
+
+    @property
+    def ids(self) -> Ids:
+        """The live ids, in order of arrival. The methods that take `ids` default to these."""
+        with self._clustering as clustering:
+            return clustering.ids_of(clustering.points_of(None))
+
+    def _read(self, column: Callable[[Ints], NDArray[Any]], ids: Iterable[Id] | None) -> NDArray[Any]:
+        with self._clustering as clustering:
+            return column(clustering.points_of(ids))
+
+    def points(self, ids: Iterable[Id] | None = None) -> Floats:
+        return self._read(self._clustering.driver.given, ids)
+
+    def weights(self, ids: Iterable[Id] | None = None) -> Ints:
+        return self._read(self._clustering.driver.weights, ids)
+
+    def labels(self, ids: Iterable[Id] | None = None) -> Ints:
+        """Each point's cluster, or -1 for noise."""
+        return self._read(self._clustering.driver.labels, ids)
+
+    def roles(self, ids: Iterable[Id] | None = None) -> NDArray[np.uint8]:
+        """Each point's `Role`."""
+        return self._read(lambda points: self._clustering.driver.field("role", points).view(np.uint8), ids)
+
+    def neighbour_counts(self, ids: Iterable[Id] | None = None) -> Ints:
+        """The weight within eps of each point, its own included."""
+        driver = self._clustering.driver
+        return self._read(lambda points: driver.answer(COUNT, driver.places(points))[0], ids)
+
+    def clusters(self) -> dict[int, Cluster]:
+        """A summary for each label.
+
+        >>> model = IncrementalDBSCAN(eps=1, min_samples=2)
+        >>> _ = model.insert([[0, 0], [1, 0], [9, 9]])
+        >>> model.clusters()[0].centroid
+        array([0.5, 0. ])
+        """
+        with self._clustering as clustering:
+            return summarise(self.points(), self.labels(), self.roles() == CORE, clustering.metric)
+
+    def members(self, label: int) -> Ids:
+        """A cluster's ids, in order of arrival; those of the noise for -1."""
+        with self._clustering as clustering:
+            if label == -1:
+                return self.ids[self.labels() == -1]
+            if (points := clustering.driver.members(label)) is None:
+                raise KeyError(f"no cluster has the label {label!r}")
+            return clustering.ids_of(points)
+
+    def _ask(self, question: int, X: ArrayLike) -> tuple[Ints, Floats]:
+        with self._clustering as clustering:
+            return clustering.driver.answer(question, clustering.metric.places(clustering.checked_points(X)))
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """The label that a border point would have at each row, else -1. Nothing changes."""
+        return self._ask(LABEL, X)[0]
+
+    def outlier_scores(self, X: ArrayLike) -> Floats:
+        """The distance from each row at which the live weight reaches `min_samples`, over eps.
+
+        >>> model = IncrementalDBSCAN(eps=1, min_samples=2)
+        >>> _ = model.insert([[0], [1]])
+        >>> model.outlier_scores([[0.5], [4]])
+        array([0.5, 4. ])
+        """
+        return self._clustering.metric.scores(self._ask(CORE_DISTANCE, X)[1])
+
+    def _capture(self) -> saving.State:
+        with self._clustering as clustering:
+            return snapshots.capture(clustering)
+
+    @classmethod
+    def _restore(cls, state: saving.State, metric: Distance | None) -> Self:
+        model = cls.__new__(cls)
+        model._clustering = snapshots.restore(state, metric)
+        return model
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes."""
+        return saving.encode(self._capture())
+
+    @classmethod
+    def from_bytes(cls, data: bytes, metric: Distance | None = None) -> Self:
+        return cls._restore(saving.decode(data), metric)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, which is replaced atomically."""
+        saving.replace_file(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], metric: Distance | None = None) -> Self:
+        """A model that continues as the saved one would. A function that was its metric must be passed again."""
+        return cls.from_bytes(Path(path).read_bytes(), metric)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(), self._clustering.metric.function)
+
+    def __repr__(self) -> str:
+        engine = self._clustering.driver.engine
+        settings = f"eps={self.eps:g}, min_samples={self.min_samples}, metric={self.metric!r}"
+        counts = (
+            f"{engine.roster.size:,} points, {engine.cluster_count:,} clusters, {engine.noise_count:,} noise"
+        )
+        return f"<IncrementalDBSCAN({settings}): {counts}>"

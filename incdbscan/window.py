@@ -1,0 +1,154 @@
+"""A model that forgets."""
+
+import datetime
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from incdbscan import clock, inputs, saving
+from incdbscan.changes import Changes
+from incdbscan.driver import NO_FLAGS
+from incdbscan.engine.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
+from incdbscan.metrics import Distance
+from incdbscan.model import Id, IncrementalDBSCAN
+
+SCORINGS = {False: SCORE_NONE, "noise": SCORE_NOISE, True: SCORE_ALL}
+
+
+class SlidingWindow:
+    """Keeps the `size` latest arrivals, or the times within `duration` of the latest. With neither, keeps all.
+
+    >>> window = SlidingWindow(IncrementalDBSCAN(eps=1, min_samples=2), size=2)
+    >>> [(event.step, event.kind) for event in window.push([[0], [1], [9]]).cluster_events]
+    [(1, 'born'), (2, 'died')]
+
+    Points that reach the model without a time count as arriving at the window's present, or at its first time.
+    """
+
+    def __init__(
+        self,
+        model: IncrementalDBSCAN,
+        size: int | None = None,
+        duration: float | datetime.timedelta | np.timedelta64 | None = None,
+    ) -> None:
+        if not isinstance(model, IncrementalDBSCAN):
+            raise TypeError(f"model must be an IncrementalDBSCAN, not {type(model).__name__}")
+        if size is not None and duration is not None:
+            raise ValueError("a window has a size or a duration, not both")
+        self._model = model
+        self._size = None if size is None else inputs.positive_integer("size", size, clock.LATEST)
+        self._duration = None if duration is None else clock.as_duration(duration)
+
+    @property
+    def model(self) -> IncrementalDBSCAN:
+        return self._model
+
+    @property
+    def size(self) -> int | None:
+        return self._size
+
+    @property
+    def duration(self) -> clock.Duration | None:
+        return self._duration
+
+    @property
+    def now(self) -> int | float | np.datetime64 | None:
+        """The greatest time seen."""
+        with self._model._clustering as clustering:
+            key = clustering.driver.engine.window.now
+            return (
+                clock.time_of(key, clustering.time_kind)
+                if clustering.time_kind and key > clock.EARLIEST
+                else None
+            )
+
+    def push(
+        self,
+        X: ArrayLike,
+        ids: Iterable[Id] | None = None,
+        times: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        scores: bool | Literal["noise"] = False,
+        deletes: ArrayLike | None = None,
+    ) -> Changes:
+        """Make each row a step of its own, together with what it expires.
+
+        `scores="noise"` scores only the rows that arrive as noise, which costs far less than scoring all.
+        A row for which `deletes` is true deletes its id, and its coordinates are ignored.
+        """
+        if scores not in SCORINGS:
+            raise ValueError(f"scores must be True, False or 'noise', not {scores!r}")
+        with self._model._clustering as clustering:
+            given = inputs.as_matrix(X, clustering.metric, clustering.driver.dimensions)
+            deleting = NO_FLAGS if deletes is None else inputs.as_mask("deletes", deletes, len(given))
+            if deletes is not None and deleting.any():
+                if ids is None:
+                    raise ValueError("rows that delete need ids")
+                given = np.where(deleting[:, None], 1.0, given)  # valid in every metric
+            inputs.check_rows(given, clustering.metric)
+            return clustering.apply(
+                given,
+                ids,
+                weights,
+                times=self._read_times(times, len(given)),
+                deletes=deleting,
+                window_size=self._size or clock.LATEST,
+                scoring=SCORINGS[scores],
+            )
+
+    def _read_times(self, times: ArrayLike | None, rows: int) -> clock.Times | None:
+        if self._duration is None or rows == 0:
+            return None
+        if times is None:
+            raise ValueError("a window with a duration needs times, one for each row")
+        return clock.read_times(times, rows, self._duration, self._model._clustering.time_kind)
+
+    def delete(self, ids: Iterable[Id], missing_ok: bool = False) -> Changes:
+        """Remove points, as one step."""
+        return self._model.delete(ids, missing_ok)
+
+    def advance(self, time: float | datetime.datetime | np.datetime64) -> Changes:
+        """Move the clock on without a new point, as one step. An earlier time changes nothing."""
+        if self._duration is None:
+            raise ValueError("only a window with a duration has a clock to advance")
+        with self._model._clustering as clustering:
+            return clustering.apply(np.empty((0, 2)), times=self._read_times(np.array([time]), 1))
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes."""
+        state, dated = self._model._capture(), isinstance(self._duration, np.timedelta64)
+        duration = np.array(self._duration).astype(np.int64).item() if dated else self._duration
+        state.header["window"] = {"size": self._size, "duration": duration, "in_nanoseconds": dated}
+        return saving.encode(state)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, metric: Distance | None = None) -> Self:
+        state = saving.decode(data)
+        if not (window := state.header.get("window")):
+            raise saving.StateError(
+                "this is a saved model, not a window: open it with IncrementalDBSCAN.load"
+            )
+        duration = (
+            np.timedelta64(window["duration"], "ns") if window["in_nanoseconds"] else window["duration"]
+        )
+        return cls(IncrementalDBSCAN._restore(state, metric), window["size"], duration)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the window and its model to a file, which is replaced atomically."""
+        saving.replace_file(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], metric: Distance | None = None) -> Self:
+        """A window that continues as the saved one would."""
+        return cls.from_bytes(Path(path).read_bytes(), metric)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._model, self._size, self._duration)
+
+    def __repr__(self) -> str:
+        extent = f"size={self._size}" if self._duration is None else f"duration={self._duration!r}"
+        return f"<SlidingWindow({extent}) over {self._model!r}>"
