@@ -1,0 +1,1 @@
+"""Runs the pipeline over history under many settings, and scores the alerts that each would have raised."""

@@ -1,0 +1,74 @@
+"""Picks the winner, by the earlier part of history alone."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from consumers.backtest.quality import Quality
+from consumers.backtest.trial import Exam, Trial
+
+MIN_JUDGED_SHARE = 0.5  # of the earlier part: a setting that is mostly warming up could win on a few events
+
+
+class Ranking(NamedTuple):
+    """`trials` has the best first, or is in the order given if nothing can rank them."""
+
+    trials: list[Trial]
+    winner: Trial | None
+    rule: str
+    cautions: list[str]
+    by_incidents: bool = False
+
+
+def rank(trials: Sequence[Trial], exam: Exam, max_false_episodes: int) -> Ranking:
+    cold = sum(not trial.warmed_up for trial in trials)
+    cautions = [f"History ends within the warm-up of {cold} of the settings; shorten --warm-up."] * bool(cold)
+    if exam.truth is None:
+        return Ranking(list(trials), None, "Without --truth there is no ranking.", cautions)
+    if not any(_earlier(trial).own.detection.f1 is not None for trial in trials):
+        rule = "There is no winner: the earlier part has no anomaly after the warm-up. Raise --split."
+        return Ranking(list(trials), None, rule, cautions)
+    part = f"on the first {exam.split / exam.recording.count:.0%} of the events"
+    if exam.truth.from_periods:
+        ranked = sorted(trials, key=lambda trial: _by_incidents(_earlier(trial), max_false_episodes))
+        rule = f"Ranked by incidents caught with at most {max_false_episodes} false episodes, {part}."
+        cautions += _incident_cautions(_earlier(ranked[0]), max_false_episodes)
+    else:
+        ranked = sorted(trials, key=lambda trial: _by_f1(_earlier(trial)))
+        rule = f"Ranked by F1 {part}."
+        cautions += _f1_cautions(_earlier(ranked[0]))
+    return Ranking(ranked, ranked[0], rule, cautions, exam.truth.from_periods)
+
+
+def _earlier(trial: Trial) -> Quality:
+    assert trial.quality is not None
+    return trial.quality.earlier
+
+
+def _by_f1(quality: Quality) -> tuple[float, ...]:
+    found = quality.own.detection
+    return found.f1 is None, quality.judged_share < MIN_JUDGED_SHARE, -(found.f1 or 0), -(found.auc or 0)
+
+
+def _by_incidents(quality: Quality, max_false_episodes: int) -> tuple[float, ...]:
+    caught, delay, false_episodes = quality.own.paging
+    excess = max(0, false_episodes - max_false_episodes)
+    return not caught, excess, -caught, false_episodes, math.inf if delay is None else delay, *_by_f1(quality)
+
+
+def _f1_cautions(quality: Quality) -> list[str]:
+    if (quality.own.detection.f1 or 0) > (quality.always.detection.f1 or 0):
+        return []
+    return ["On the earlier part, the winner's F1 is no better than that of alerting on every event."]
+
+
+def _incident_cautions(quality: Quality, max_false_episodes: int) -> list[str]:
+    caught, _, false_episodes = quality.own.paging
+    if not caught:
+        return ["No setting catches an incident in the earlier part."]
+    if false_episodes > max_false_episodes:
+        return [
+            f"No setting catches an incident within {max_false_episodes} false episodes. "
+            f"The winner comes nearest, with {false_episodes:,}."
+        ]
+    return []

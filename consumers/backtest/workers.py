@@ -1,0 +1,65 @@
+"""Where trials run: on this machine's cores or on a Dask cluster, both behind `Executor`."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from consumers.backtest.trial import Exam, Trial, run_trial
+from consumers.errors import InputError, RunError, import_extra
+from consumers.pipeline import Settings
+
+CONNECT_SECONDS = 10
+
+
+class Workers(NamedTuple):
+    """`share` hands data to the workers once, and returns what stands for it in a task's arguments."""
+
+    executor: Executor
+    share: Callable[[Exam], Any]
+
+
+@contextmanager
+def local_workers(jobs: int | None = None) -> Iterator[Workers]:
+    """Threads, since the engine releases the GIL: they share one history and load the engine once."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(jobs or cores, "trial") as executor:
+        yield Workers(executor, lambda exam: exam)
+
+
+@contextmanager
+def dask_workers(address: str) -> Iterator[Workers]:
+    """The cluster's workers need this package too."""
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise InputError(f"--scheduler takes an address such as tcp://host:8786: {error}") from error
+    except OSError as error:
+        raise RunError(f"no Dask scheduler answers at {address}") from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            yield Workers(client.get_executor(pure=False), lambda exam: client.scatter([exam], hash=False)[0])
+        except (TimeoutError, distributed.KilledWorker) as error:
+            raise RunError(f"the Dask cluster at {address} cannot run the sweep: {error}") from error
+
+
+def run_sweep(sweep: Sequence[Settings], exam: Exam, workers: Workers) -> list[Trial]:
+    """A trial for each setting, in the same order. The first failure, or Ctrl-C, stops the rest."""
+    shared = workers.share(exam)
+    futures = [workers.executor.submit(run_trial, settings, shared) for settings in sweep]
+    try:
+        for future in tqdm(
+            as_completed(futures), total=len(sweep), unit=" settings", leave=False, disable=None
+        ):
+            future.result()
+    except BaseException:
+        for future in futures:
+            future.cancel()
+        exam.recording.stop()
+        raise
+    return [future.result() for future in futures]

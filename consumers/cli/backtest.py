@@ -1,0 +1,103 @@
+"""`incdbscan backtest`: history under many settings."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from consumers.cli.command import command
+from consumers.cli.history import Origin, source_options
+from consumers.cli.options import sweep_options
+from consumers.errors import InputError
+from consumers.files.writers import check_output, replacing, write_table
+from consumers.pipeline import Settings
+
+
+@command
+@source_options
+@sweep_options
+@click.option(
+    "--truth", metavar="COLUMN|FILE", help="A column that marks anomalies, or a file of periods: start, end."
+)
+@click.option(
+    "--split",
+    type=click.FloatRange(0, 1, min_open=True),
+    default=0.7,
+    metavar="SHARE",
+    help="Pick the winner on this share of the events, and report it on the rest.",
+)
+@click.option(
+    "--max-false-episodes",
+    type=click.IntRange(0),
+    default=10,
+    metavar="N",
+    help="With periods: the most false episodes that the winner may have in the earlier part.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Settings to run at once.  [default: cores]"
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the settings on this Dask cluster.")
+@click.option("--out", metavar="FILE", help="Write a row for each setting: .csv, .tsv, .jsonl or .parquet.")
+@click.option("--write-config", metavar="FILE.toml", help="Write the winner's settings, for --config.")
+@click.option("--report", metavar="FILE.html", help="Write a page with the ranking and a timeline.")
+def backtest(
+    source: Origin,
+    sweep: list[Settings],
+    truth: str | None,
+    split: float,
+    max_false_episodes: int,
+    jobs: int | None,
+    scheduler: str | None,
+    out: str | None,
+    write_config: str | None,
+    report: str | None,
+) -> None:
+    """Replay FILE, or a topic's history, under many settings, and score the alerts of each.
+
+    --eps, --min-samples, --window, --scale and --lags take lists, and every combination is run. With
+    --truth the settings are ranked on the earlier part of history, and the winner is checked on the rest.
+
+    \b
+    Example:
+      incdbscan backtest readings.csv --features flow,pressure --time time --scale standard \\
+          --eps 0.5,1,2 --window 6h,1d --truth incidents.csv --out results.csv --report backtest.html
+    """
+    from consumers.backtest.ranking import rank
+    from consumers.backtest.results import result_table, summary, winning_config
+    from consumers.backtest.workers import dask_workers, local_workers, run_sweep
+    from consumers.cli.backtest_input import read_exam
+
+    _check(source, truth, out, write_config, report)
+    if report:
+        from consumers.report.backtest import write_report
+    workers = dask_workers(scheduler) if scheduler else local_workers(jobs)
+    with tempfile.TemporaryDirectory(prefix="incdbscan-", ignore_cleanup_errors=True) as scratch:
+        with workers as started:
+            exam = read_exam(source, sweep, truth, split, Path(scratch))
+            ranking = rank(run_sweep(sweep, exam, started), exam, max_false_episodes)
+        config = winning_config(ranking, source.time_format)
+        click.echo(summary(ranking, config), err=out == "-")
+        if out:
+            write_table(out, result_table(ranking))
+        if report:
+            write_report(report, ranking, exam, source.name, config)
+            click.echo(f"Report: {report}", err=True)
+    if write_config:
+        if not config:
+            raise InputError(f"{write_config} was not written, as there is no winner")
+        with replacing(write_config) as path:
+            path.write_text(config, encoding="utf-8")
+
+
+def _check(
+    source: Origin, truth: str | None, out: str | None, config: str | None, report: str | None
+) -> None:
+    """Refuse before the work what would fail after it."""
+    if config and not truth:
+        raise InputError("--write-config needs --truth, to pick a winner")
+    if "-" in (config, report):
+        raise InputError("--write-config and --report need the name of a file")
+    taken = [source.file.path if source.file else None, truth]
+    for path in filter(None, (out, config, report)):
+        check_output(path, *taken, table=path == out)
+        taken.append(path)

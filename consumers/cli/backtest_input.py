@@ -1,0 +1,79 @@
+"""Reads a backtest's history and truth once, for all its settings."""
+
+import dataclasses
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import click
+import numpy as np
+
+from consumers.backtest.recording import Recording, record
+from consumers.backtest.trial import Exam
+from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
+from consumers.cli.history import History, Origin, history
+from consumers.cli.progress import progress
+from consumers.cli.summary import Refusals
+from consumers.errors import InputError
+from consumers.files.names import folded
+from consumers.files.writers import FORMATS
+from consumers.pipeline import Events, Settings
+from consumers.pipeline.screening import screen
+
+
+def read_exam(
+    source: Origin, sweep: Sequence[Settings], truth: str | None, split: float, scratch: Path
+) -> Exam:
+    """`truth` is a file of periods if there is such a file, and otherwise a column."""
+    fields = dataclasses.replace(sweep[0].fields, timed=any(settings.timed for settings in sweep))
+    settings = min(sweep, key=lambda each: each.lags)  # the one that refuses the fewest events
+    if truth is None:
+        with history(source, fields) as past:
+            recording, known = _record(source, past, settings, scratch), None
+    elif Path(truth).is_file():
+        if source.file and fields.time is None:
+            raise InputError("a --truth file of periods needs --time FIELD")
+        periods = read_periods(Path(truth), source.topic or source.name, source.time_format)
+        with history(source, dataclasses.replace(fields, timed=True)) as past:
+            recording = _record(source, past, settings, scratch)
+        assert recording.times is not None
+        known = truth_from_periods(periods, recording.times)
+    else:
+        _check_column(truth, fields.features)
+        with history(source, fields, [truth]) as past:
+            column = TruthColumn(truth, past.place)
+            recording, known = _record(source, past, settings, scratch, column), column.truth()
+    return Exam(recording, known, round(split * recording.count))
+
+
+def _check_column(truth: str, features: Sequence[str]) -> None:
+    if Path(truth).suffix.lower() in FORMATS:
+        raise InputError(f"--truth: there is no file {truth}")
+    if folded(truth) in map(folded, features):
+        raise InputError(f"--truth {truth} is also one of the --features, which would give the answer away")
+
+
+def _record(
+    source: Origin, past: History, settings: Settings, scratch: Path, column: TruthColumn | None = None
+) -> Recording:
+    refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
+    with closing(_usable(past, settings, refusals, column)) as batches:
+        recording = record(batches, scratch / "events")
+    if not recording.count:
+        raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
+    for line in refusals.lines():
+        click.echo(line, err=True)
+    return recording
+
+
+def _usable(
+    past: History, settings: Settings, refusals: Refusals, column: TruthColumn | None
+) -> Generator[Events, None, None]:
+    with closing(progress(past)) as batches:
+        for events in batches:
+            rejected = screen(events, settings, np.datetime64("now"))
+            refusals.count(sorted(rejected))
+            usable, _ = events.without(rejected)
+            if column is not None:
+                column.add(usable)
+            yield usable
