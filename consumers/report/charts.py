@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from consumers.pipeline import Settings
 from incdbscan.plotting.style import ACCENT, ALERT, MUTED, PALETTE, chart, literal, styled
 
-__all__ = ["ACCENT", "ALERT", "MUTED", "PALETTE", "chart", "literal", "peaks", "styled"]
+__all__ = ["ACCENT", "ALERT", "MUTED", "PALETTE", "chart", "coordinate_names", "literal", "peaks", "styled"]
 
 
 def peaks(values: NDArray[np.floating], limit: int) -> NDArray[np.intp]:
@@ -17,3 +18,12 @@ def peaks(values: NDArray[np.floating], limit: int) -> NDArray[np.intp]:
     padded = np.full(len(starts) * stretch, -np.inf)
     padded[: len(values)] = np.where(np.isnan(values), -np.inf, values)
     return starts + padded.reshape(-1, stretch).argmax(axis=1)
+
+
+def coordinate_names(settings: Settings) -> list[str]:
+    """A name for each coordinate of a point: the features, oldest lag first."""
+    return [
+        f"{name}, {lag} earlier" if lag else name
+        for lag in reversed(range(settings.lags))
+        for name in settings.features
+    ]

@@ -1,0 +1,136 @@
+"""`incdbscan tune`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import click
+import numpy as np
+
+from consumers.cli.command import command
+from consumers.cli.history import History, Origin, history, source_options
+from consumers.cli.options import open_settings_options
+from consumers.cli.progress import progress
+from consumers.cli.summary import Refusals
+from consumers.cli.values import Spelling
+from consumers.errors import InputError, import_extra
+from consumers.files.writers import check_output
+from consumers.pipeline import Events, Settings
+from consumers.pipeline.screening import screen
+from consumers.tune import features, tuning
+
+
+def _share(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    try:
+        share = float(number) / (100 if "%" in text else 1)
+    except ValueError:
+        share = np.nan
+    # A bare 0.5 may be meant as half a percent, and nobody asks for half noise that way.
+    if not 0 < share < (1 if "%" in text else 0.1):
+        raise InputError(f"{text!r} is not a percentage between 0% and 100%, such as 0.1%")
+    return share
+
+
+@command
+@source_options
+@open_settings_options
+@click.option(
+    "--noise",
+    type=Spelling("share", _share),
+    help="Find the eps that leaves this share of noise, such as 0.1%. Use it for alerts.",
+)
+@click.option("--compare", is_flag=True, help="Also run k-means, OPTICS and HDBSCAN on one window.")
+@click.option("--truth", metavar="FIELD", help="Known groups, to score --compare against. Never a feature.")
+@click.option("--report", metavar="FILE.html", help="Write a page with the evidence and the clusters.")
+def tune(
+    source: Origin,
+    given: dict[str, Any],
+    noise: float | None,
+    compare: bool,
+    truth: str | None,
+    report: str | None,
+) -> None:
+    """Suggest settings for FILE, or for a topic's history.
+
+    The settings go to standard output, ready for --config, and the reasons to standard error. Options that
+    you give are kept; --features, --metric, --scale, --min-samples and --eps are found if you leave them
+    out. Give the --window that you will run with, since a longer one is denser.
+
+    \b
+      incdbscan tune quakes.csv --time time --window 30d > quakes.toml
+      incdbscan replay quakes.csv --config quakes.toml --final final.csv
+    """
+    # A missing extra or a bad path should show before the work, not after it.
+    comparing = import_extra("consumers.tune.compare", "sklearn") if compare else None
+    reporting = import_extra("consumers.report.tune", "report") if report else None
+    if report:
+        check_output(report, source.file and source.file.path, table=False)
+    if click.get_current_context().get_parameter_source("scale") is not click.core.ParameterSource.DEFAULT:
+        given = {"scale": None} | given  # `--scale none` is a choice too.
+    with _opened(source, given, truth, keep_truth=compare) as (past, draft):
+        events, skipped = _read(past, draft, source)
+    found = tuning.tune(events, draft, given, noise)
+    lines = [*skipped, *found.reasons, *(f"Warning: {warning}" for warning in found.warnings)]
+    click.echo("\n".join(lines), err=True)
+    comparison = comparing.compare(found, truth) if comparing else None
+    if comparison:
+        click.echo("\n".join(["", comparison.caption, *_aligned(*comparison.table())]), err=True)
+    if reporting:
+        reporting.write_tune_page(report, source.name, found, comparison)
+        click.echo(f"Report: {report}", err=True)
+    click.echo(found.settings.to_toml(), nl=False)
+
+
+@contextmanager
+def _opened(
+    source: Origin, given: dict[str, Any], truth: str | None, keep_truth: bool
+) -> Iterator[tuple[History, Settings]]:
+    """The history, and the settings so far: all but `eps` and `min_samples`."""
+    extra = [truth] if truth and keep_truth else []
+    if source.file is None:
+        from consumers.kafka.history import numeric_fields
+
+        assert source.connection is not None and source.topic is not None
+        draft = _draft(given, given.get("features") or numeric_fields(source.connection, source.topic), truth)
+        # Messages have timestamps, which give the alerts a day.
+        with history(source, replace(draft.fields, timed=True), extra) as past:
+            yield past, draft
+    else:
+        from consumers.files.table import open_table
+
+        with open_table(source.file) as table:  # once, since standard input cannot be read again
+            draft = _draft(given, given.get("features") or table.numeric_columns(), truth)
+            if draft.timed and draft.time is None:
+                raise InputError("a duration such as --window 7d needs --time FIELD")
+            yield History(table, table.events(draft.fields, extra)), draft
+
+
+def _draft(given: dict[str, Any], numeric: Sequence[str], truth: str | None) -> Settings:
+    reshaped = given.get("scale") or given.get("lags", 1) > 1
+    metric = given.get("metric", "euclidean" if reshaped else None)
+    taken = [given.get("id"), given.get("time"), given.get("key"), truth]
+    names = given.get("features") or features.candidates(numeric, taken, metric)
+    if metric is None and len(names) == 2 and (place := features.coordinates(names)):
+        names, metric = place, "geo"
+    return Settings(**{"eps": 1.0, **given, "features": names, "metric": metric or "euclidean"})
+
+
+def _read(past: History, draft: Settings, source: Origin) -> tuple[Events, list[str]]:
+    """The events that a replay would accept, and what to say about the others."""
+    refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
+    kept = []
+    with closing(progress(past)) as batches:
+        for events in batches:
+            rejected = sorted(screen(events, draft, np.datetime64("now")))
+            refusals.count(rejected)
+            kept.append(events.without(rejected)[0])
+    if not any(map(len, kept)):
+        raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
+    return Events.concat(kept), refusals.lines()
+
+
+def _aligned(columns: list[str], rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, cells)) for cells in zip(columns, *rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (columns, *rows)]

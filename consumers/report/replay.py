@@ -1,0 +1,130 @@
+"""The page of `replay --report`."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from consumers.pipeline import Outcome, Pipeline, Records, Settings
+from consumers.pipeline.events import Floats, Mask
+from consumers.report import timelines
+from consumers.report.charts import coordinate_names
+from consumers.report.film import STILL_POINTS, Film, Turns
+from consumers.report.page import Block, Caution, Code, Facts, Section, write_page
+from consumers.report.slider import slider_chart
+from incdbscan import Role
+from incdbscan.plotting.projection import Projection
+from incdbscan.plotting.scatter import Dots
+
+FIRST_STEPS = 5_000  # They decide which key is followed, and how wide points are projected.
+
+
+class ReplayReport:
+    """Watches a replay's outcomes. With `--key`, the pictures follow the key that is busiest at the start."""
+
+    def __init__(self, settings: Settings, source: str) -> None:
+        self._settings, self._source = settings, source
+        self._names = coordinate_names(settings)
+        self._film = Film()
+        self._first: list[Records] | None = []
+        self._key: str | None = None
+        self._flattening: Projection | None = None
+
+    def observe(self, outcome: Outcome) -> None:
+        if self._first is None:
+            self._record(outcome.records)
+        elif len(outcome.steps):
+            self._first.append(outcome.records)
+            if sum(len(records.steps) for records in self._first) >= FIRST_STEPS:
+                self._begin(self._first)
+
+    def write(self, path: str, pipeline: Pipeline) -> None:
+        """Write the page, once the pipeline has finished."""
+        if self._first:
+            self._begin(self._first)
+        turns = self._film.finish()
+        sections = [Section("At the end", list(self._summary(pipeline)))]
+        if any(still.points for still in self._film.stills):
+            sections.append(Section("The stream", list(self._stream(pipeline))))
+        if any(still.sizes for still in self._film.stills):
+            sections.append(Section("Clusters over time", list(self._clusters(turns))))
+        sections.append(Section("Noise and alerts over time", list(self._alerts())))
+        sections.append(Section("Settings", [Code(self._settings.to_toml())]))
+        write_page(path, f"Replay of {self._source}", sections)
+
+    def _begin(self, first: list[Records]) -> None:
+        self._first = None
+        keys = [records.steps.keys for records in first if records.steps.keys is not None]
+        if keys:
+            self._key = Counter(key for batch in keys for key in batch.to_pylist()).most_common(1)[0][0]
+        if len(self._names) > 2:
+            # Flattened on arrival, so that a long window of wide points is not held twice.
+            own = [r.steps.points[self._mine(r) & (r.steps.roles != Role.ABSENT)] for r in first]
+            self._flattening = Projection.fit(np.concatenate(own), self._settings.metric, self._names)
+        for records in first:
+            self._record(records)
+
+    def _record(self, records: Records) -> None:
+        mine = self._mine(records)
+        points: Floats = records.steps.points[mine]
+        self._film.add(records, mine, self._flattening.apply(points) if self._flattening else points)
+
+    def _mine(self, records: Records) -> Mask:
+        if records.steps.keys is None:
+            return np.ones(len(records.steps), np.bool_)
+        mine: Mask = pc.equal(records.steps.keys, self._key).to_numpy(zero_copy_only=False)
+        return mine
+
+    def _summary(self, pipeline: Pipeline) -> Iterator[Block]:
+        stats = pipeline.stats
+        figures = {
+            "events": f"{stats.steps:,}",
+            "live points": f"{stats.points:,}",
+            "clusters": f"{stats.clusters:,}",
+            "noise": f"{stats.noise / max(stats.points, 1):.1%}",
+            "splits / merges": f"{stats.split:,} / {stats.merged:,}",
+            "noise alerts": f"{stats.alerts['noise']:,}",
+            "episodes": f"{stats.alerts['episode_opened']:,}",
+        }
+        if self._settings.baseline is not None:
+            figures = {name: figures[name] for name in ("events", "noise alerts", "episodes")}
+        yield Facts(figures)
+        if stats.keys > 1:
+            yield Caution(
+                f"These figures are of all {stats.keys:,} keys. The charts follow one, the busiest at the "
+                f"start: {self._settings.key} = {self._key}."
+            )
+
+    def _stream(self, pipeline: Pipeline) -> Iterator[Block]:
+        stills, projection = self._film.stills, self._flattening
+        places = [still.shown.points for still in stills]
+        if projection is None:
+            divisors = (pipeline.divisors(self._key) or ()) * self._settings.lags
+            projection = Projection.fit(places[-1], self._settings.metric, self._names, divisors)
+            places = [projection.apply(still.shown.points, still.shown.steps) for still in stills]
+        dots = [Dots(spots, still.labels, still.roles) for spots, still in zip(places, stills, strict=True)]
+        figure, notes = slider_chart(stills, dots, projection)
+        if any(still.points > STILL_POINTS for still in stills):
+            notes.append(
+                f"Each picture shows a sample of at most {STILL_POINTS:,} points; counts are of all."
+            )
+        yield " ".join(
+            [
+                "Drag the slider, or press Play. A cluster keeps its colour and its number for life; "
+                "colours repeat when there are many.",
+                *notes,
+            ]
+        )
+        yield figure
+
+    def _clusters(self, turns: Turns) -> Iterator[Block]:
+        stills = self._film.stills
+        yield f"The clusters that grew largest, {timelines.FEATURED} at most, at each stop of the slider."
+        yield timelines.sizes_chart(stills)
+        yield "Their lives. A dotted line ties a cluster to the one that it split from or merged into."
+        yield timelines.lineage_chart(stills, turns)
+
+    def _alerts(self) -> Iterator[Block]:
+        yield "The share of live points that are noise, and how often alerts came. The warm-up raises none."
+        yield timelines.noise_chart(self._film.stills)

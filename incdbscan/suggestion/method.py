@@ -1,0 +1,215 @@
+"""From windows of points to `eps` and `min_samples`."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import incdbscan
+from incdbscan.suggestion import wording
+from incdbscan.suggestion.curves import best_plateau, count_histogram, find_knee
+from incdbscan.suggestion.results import Evidence, Floats, Histogram, Knee, Suggestion, Trial
+from incdbscan.suggestion.survey import Metric, Survey, point_limit, sample
+
+MIN_POINTS = 20
+WIDE = 32  # Embeddings and long lags fill far fewer dimensions than they have.
+MIN_SAMPLE_K = 5  # A sample is not thinned so far that its min_samples falls below this.
+MAX_VALLEY_RAISE = 3
+STEPS_TO_KNEE = 18
+STEPS_PAST_KNEE = 6
+BISECTIONS = 12
+WINDOWS = range(3, 41)
+WANTED_POINTS = 20_000  # in all windows together
+
+
+def suggest(
+    X: ArrayLike,
+    metric: Metric = "euclidean",
+    *,
+    p: float | None = None,
+    eps: float | None = None,
+    min_samples: int | None = None,
+    noise: float | None = None,
+    window: int | None = None,
+) -> Suggestion:
+    """Suggest `eps` and `min_samples` for the rows of `X`. Print the result to read the reasons.
+
+    `noise` asks for that share of noise (0.001 is 0.1%) in place of the clearest clusters. With `window`,
+    `X` is a stream in order of arrival, and the settings suit a sliding window of that size. A given `eps`
+    or `min_samples` is kept.
+
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.concatenate([rng.normal(centre, 1, (500, 2)) for centre in (0, 10, 20)])
+    >>> suggestion = suggest(X)
+    >>> suggestion.min_samples, suggestion.clusters
+    (10, 3)
+    >>> model = incdbscan.IncrementalDBSCAN(suggestion.eps, suggestion.min_samples)
+    """
+    points = _checked(X, metric)
+    windows = [points]
+    if window is not None:
+        if not isinstance(window, numbers.Integral) or window < 1:
+            raise ValueError(f"window must be a positive number of rows, not {window!r}")
+        size = min(window, len(points))
+        ends = np.linspace(size, len(points), window_count(len(points), size)).astype(int)
+        windows = [points[end - size : end] for end in ends]
+    return suggest_for_windows(windows, metric, p=p, eps=eps, min_samples=min_samples, noise=noise)
+
+
+def window_count(rows: int, size: int) -> int:
+    """How many windows of `size` rows to measure in a history of `rows`."""
+    size = max(size, 1)
+    return min(max(WANTED_POINTS // size, WINDOWS[0]), WINDOWS[-1], math.ceil(rows / size))
+
+
+def suggest_for_windows(
+    windows: Sequence[Floats],
+    metric: Metric = "euclidean",
+    *,
+    p: float | None = None,
+    eps: float | None = None,
+    min_samples: int | None = None,
+    noise: float | None = None,
+) -> Suggestion:
+    """`suggest`, for the points that were live at each of several moments."""
+    _check_wishes(eps, min_samples, noise)
+    windows = _large_enough(windows, min_samples)
+    start, thinning = _plan(windows, metric, min_samples)
+    samples = [np.ascontiguousarray(sample(window, math.ceil(len(window) / thinning))) for window in windows]
+    survey = Survey(samples, metric, p, start)
+    survey, evidence = _examine(survey, may_raise=min_samples is None)
+    if eps is not None:
+        chosen = survey.trial(eps)
+    elif noise is not None:
+        chosen = _trial_with_noise(survey, evidence, noise)
+    else:
+        chosen = evidence.plateau.best if evidence.plateau else _trial_at_knee(evidence)
+    trials = tuple(sorted({*evidence.trials, chosen}))
+    evidence = replace(evidence, window_sizes=tuple(map(len, windows)), thinning=thinning, trials=trials)
+    # A point counts itself in a sample as in the whole; only its other neighbours are thinned.
+    suggested = min_samples or round((survey.k - 1) * thinning) + 1
+    story = wording.Story(evidence, chosen, metric, start, suggested, eps, min_samples, noise)
+    return Suggestion(
+        chosen.eps, suggested, chosen.clusters, chosen.noise, story.reasons(), story.warnings(), evidence
+    )
+
+
+def _checked(X: ArrayLike, metric: Metric) -> Floats:
+    points = np.asarray(X, dtype=np.float64)
+    if points.ndim != 2 or not points.shape[1]:
+        raise ValueError(
+            f"X must have a row for each point and a column for each feature, not {points.shape}"
+        )
+    for row, reason in incdbscan.invalid_rows(points, metric).items():
+        raise ValueError(f"row {row} of X: {reason}")
+    return points
+
+
+def _check_wishes(eps: float | None, min_samples: int | None, noise: float | None) -> None:
+    if min_samples is not None and not (isinstance(min_samples, numbers.Integral) and min_samples >= 2):
+        raise ValueError(f"to suggest eps, min_samples must be a whole number from 2, not {min_samples!r}")
+    if noise is not None and not 0 < noise < 1:
+        raise ValueError(f"noise must be a share between 0 and 1, such as 0.001, not {noise!r}")
+    if noise is not None and eps is not None:
+        raise ValueError("eps decides the share of noise, so give either eps or noise")
+
+
+def _large_enough(windows: Sequence[Floats], min_samples: int | None) -> list[Floats]:
+    needed = max(MIN_POINTS, 2 * (min_samples or 0))
+    kept = [window for window in windows if len(window) >= needed]
+    if not kept:
+        most = max(map(len, windows), default=0)
+        raise ValueError(f"too few points to suggest settings: {most} at a time, where {needed} are needed")
+    return kept
+
+
+def _plan(windows: Sequence[Floats], metric: Metric, min_samples: int | None) -> tuple[int, float]:
+    """The `min_samples` to start the samples with, and the factor to thin the windows by.
+
+    A sample is sparser than its window, so the same `eps` suits both only if `min_samples` is in proportion.
+    """
+    sizes, dimensions = [len(window) for window in windows], windows[0].shape[1]
+    thinning = max(1.0, float(np.median(sizes)) / point_limit(dimensions, metric))
+    if min_samples is not None:
+        k = min(min_samples, max(MIN_SAMPLE_K, round((min_samples - 1) / thinning) + 1))
+        return k, (min_samples - 1) / (k - 1)
+    by_dimension = 10 if dimensions > WIDE else min(max(10, 2 * dimensions), WIDE)
+    return min(by_dimension, max(4, int(np.median(sizes) / thinning) // 10)), thinning
+
+
+def _examine(survey: Survey, may_raise: bool) -> tuple[Survey, Evidence]:
+    """The survey with its final `k`, and what it shows."""
+    by_window, floor = _k_distances(survey)
+    knee = _knee(np.concatenate(by_window), floor)
+    histogram = count_histogram(knee.distance, survey.neighbour_counts(knee.distance))
+    if may_raise and _valley_is_higher(histogram, survey):
+        survey = replace(survey, k=histogram.valley or survey.k)
+        by_window, floor = _k_distances(survey)
+        knee = _knee(np.concatenate(by_window), floor)
+    distances = np.sort(np.concatenate(by_window))
+    trials = tuple(survey.trials(_candidates(distances, floor, knee.distance)))
+    knees = tuple(_knee(window, floor).distance for window in by_window)
+    sizes = tuple(map(len, survey.windows))
+    plateau = best_plateau(trials, knee.distance)
+    return survey, Evidence(sizes, 1.0, survey.k, distances, knee, knees, histogram, trials, plateau)
+
+
+def _valley_is_higher(histogram: Histogram, survey: Survey) -> bool:
+    """A valley above `k` means that stray points are dense enough to be cores."""
+    highest = min(MAX_VALLEY_RAISE * survey.k, min(map(len, survey.windows)) // 10)
+    return histogram.valley is not None and survey.k < histogram.valley <= highest
+
+
+def _k_distances(survey: Survey) -> tuple[list[Floats], float]:
+    """Each window's k-distances, and what stands in for those of 0, which say nothing about `eps`."""
+    by_window = survey.k_distances()
+    if all(distances[0] > 0 for distances in by_window):
+        return by_window, 0.0
+    gaps = survey.gaps()
+    if not len(gaps):
+        raise ValueError("all points are in one place, so every eps gives one cluster and no noise")
+    if len(gaps) < MIN_POINTS:
+        # So few places are categories, each a cluster of its own, and not samples of a shape.
+        return [np.minimum(distances, 0.0) for distances in by_window], float(gaps.min()) / 3
+    return by_window, float(np.median(gaps))
+
+
+def _knee(distances: Floats, floor: float) -> Knee:
+    knee = find_knee(np.sort(np.where(distances > 0, distances, floor)))
+    return knee._replace(distance=_rounded_up(knee.distance))
+
+
+def _candidates(distances: Floats, floor: float, knee: float) -> list[float]:
+    """Values of `eps` from where a quarter of the points are core, to twice the knee."""
+    lowest = min(knee, max(floor, float(np.quantile(distances, 0.25))))
+    below = np.geomspace(lowest, knee, STEPS_TO_KNEE)[:-1]
+    above = np.geomspace(knee, 2 * knee, STEPS_PAST_KNEE + 1)[1:]
+    return sorted({knee, *(_rounded_up(eps) for eps in (*below, *above))})
+
+
+def _rounded_up(eps: float) -> float:
+    """Three digits, and clear of `eps` itself: on a grid, rounding decides what lies exactly `eps` away."""
+    unit = 10.0 ** (math.floor(math.log10(eps)) - 2)
+    return float(f"{math.ceil(eps / unit + 1e-6) * unit:.3g}")
+
+
+def _trial_at_knee(evidence: Evidence) -> Trial:
+    return next(trial for trial in evidence.trials if trial.eps == evidence.knee.distance)
+
+
+def _trial_with_noise(survey: Survey, evidence: Evidence, noise: float) -> Trial:
+    """The least `eps`, to three digits, that leaves no more than this share of noise."""
+    enough = next((trial for trial in evidence.trials if trial.noise <= noise), None)
+    if enough is None:
+        enough = survey.trial(_rounded_up(max(evidence.k_distances[-1], evidence.trials[-1].eps)))
+    too_low = max((trial.eps for trial in evidence.trials if trial.noise > noise), default=enough.eps / 1000)
+    for _ in range(BISECTIONS):
+        middle = _rounded_up(math.sqrt(too_low) * math.sqrt(enough.eps))
+        if middle >= enough.eps or enough.noise > 0.95 * noise:
+            break
+        trial = survey.trial(middle)
+        too_low, enough = (too_low, trial) if trial.noise <= noise else (middle, enough)
+    return enough
