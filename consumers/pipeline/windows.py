@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import incdbscan
+from consumers.errors import InputError
 from consumers.pipeline.columns import ClusterChanges, Codes, Ids, PointChanges
 from consumers.pipeline.events import Floats, Ints, Mask
 from consumers.pipeline.groups import Column
@@ -44,6 +45,10 @@ class Windows:
         self._settings = settings
         self._scores: bool | Literal["noise"] = True if score_all else "noise"
         self.by_key: dict[str, incdbscan.SlidingWindow] = {}
+        try:
+            _new_window(settings)  # The engine has limits of its own: meet them before the first event.
+        except ValueError as error:
+            raise InputError(str(error)) from error
 
     def push(self, arrivals: Arrivals) -> Pushed:
         """The loop here is all the work that is done for each key, so it does nothing but push."""

@@ -122,6 +122,7 @@ def test_a_saved_model_is_a_baseline():
         ("x,id,op\n1,a,delete\n", (*OPTIONS, "--id", "id"), "no usable events"),
         (TEXTBOOK, ("--features", "x"), "missing --eps"),
         (TEXTBOOK, (*OPTIONS, "--eps", "2km"), "needs --metric geo"),
+        (TEXTBOOK, (*OPTIONS, "--metric", "minkowski", "--p", "1e9"), "p must be"),
         (TEXTBOOK, (*OPTIONS, "--window", "7d"), "needs --time"),
         (TEXTBOOK, (*OPTIONS, "--topic", "events"), "a FILE is read whole"),
         (TEXTBOOK, (*OPTIONS, "--save", "in.csv"), "named twice"),

@@ -28,7 +28,7 @@ SETTINGS = Settings(
 )
 EVENTS = [
     {
-        "x": [n**1.5 % 7],
+        "x": [30 if 37 <= n < 46 else n**1.5 % 7],
         "id": f"p{n % 50}",
         "key": "b" if n % 7 == 0 else "a",
         "time": START + timedelta(seconds=n),
