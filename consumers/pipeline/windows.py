@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import incdbscan
 from consumers.errors import InputError
@@ -93,7 +94,7 @@ def gather(changes: Sequence["incdbscan.Changes"], arrivals: Arrivals) -> Pushed
     """Join the changes of each key's push, or of none, into columns over all arrivals."""
     starts = arrivals.starts[: len(changes)]
 
-    def joined(name: str, dtype: object) -> Column:
+    def joined(name: str, dtype: DTypeLike) -> Column:
         return _join([getattr(part, name) for part in changes], dtype)
 
     roles, scores = np.zeros(len(arrivals.ids), np.uint8), np.full(len(arrivals.ids), np.nan)
@@ -131,7 +132,7 @@ def _rows(steps: list[Ints], starts: Ints) -> Ints:
     return _join(steps, np.int64) + np.repeat(starts, list(map(len, steps)))
 
 
-def _join(parts: list[Column], dtype: object) -> Column:
+def _join(parts: list[Column], dtype: DTypeLike) -> Column:
     if len(parts) == 1:
         return parts[0]
-    return np.concatenate(parts) if parts else np.empty(0, dtype)  # type: ignore[call-overload]
+    return np.concatenate(parts, dtype=parts[0].dtype) if parts else np.empty(0, dtype)
