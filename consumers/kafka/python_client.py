@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, repeat
@@ -29,6 +30,7 @@ ALIASES = {
     "ssl_key_location": "ssl_keyfile",
     "ssl_key_password": "ssl_password",
 }
+JOIN_SESSIONS = 3  # a rebalance may wait one session timeout for a dead member
 KNOWN_OPTIONS = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 DEFAULTS = {
     **port.GROUP_DEFAULTS,
@@ -270,9 +272,18 @@ class PythonWriter:
 
 
 class PythonMember:
+    """When new metadata makes the library rejoin, and that outlasts one poll, it never finishes joining.
+
+    So the metadata is fetched before the first join, and any join that takes too long is an error.
+    """
+
+    @translated()
     def __init__(self, consumer: Any, topic: str) -> None:
         self._consumer = consumer
+        self._stable_at = time.monotonic()
+        self._patience = JOIN_SESSIONS * consumer.config["session_timeout_ms"] / 1000
         consumer.subscribe([topic])
+        consumer.partitions_for_topic(topic)
 
     @translated()
     def poll(self, seconds: float) -> Assignment:
@@ -281,6 +292,10 @@ class PythonMember:
         self._consumer.pause(*places)
         metadata = self._consumer.group_metadata()
         generation = metadata if metadata.state == MemberState.STABLE else None
+        if generation:
+            self._stable_at = time.monotonic()
+        elif time.monotonic() - self._stable_at > self._patience:
+            raise port.KafkaError(f"the group has not settled in {self._patience:.0f} s")
         return Assignment(frozenset(place.partition for place in places), generation)
 
     def close(self) -> None:

@@ -138,9 +138,9 @@ class WorkerProcess(subprocess.Popen):
 
     def finish(self):
         """Wait for the process to end and for the rest of its log. Returns its exit status."""
-        status = self.wait(PATIENCE_SECONDS)
-        self._listener.join()
-        return status
+        self._listener.join(PATIENCE_SECONDS)
+        assert not self._listener.is_alive(), self.log[-20:]
+        return self.wait()
 
     def wait_for(self, *events, after=0):
         """Wait for one of these to be logged, past the first `after` lines."""

@@ -67,6 +67,12 @@ def test_the_group_refuses_a_commit_from_a_member_that_has_left(client, topic):
     assert read_all(client, topic).values.tolist() == [b"current"]
 
 
+def test_a_member_joins_even_if_its_polls_are_shorter_than_a_rebalance(client, topic):
+    ensure_topic(client, topic, 2, {})
+    with closing(client.member(topic, topic)) as member:
+        wait_until(lambda: member.poll(0.02).partitions == {0, 1}, pause=0)
+
+
 def test_a_reader_never_skips_deleted_messages(client, topic):
     ensure_topic(client, topic, 1, {"retention.ms": "-1"})
     with closing(client.writer()) as writer:
