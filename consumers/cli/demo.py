@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+from tqdm import tqdm
 
 import incdbscan
 from consumers.cli.command import command
@@ -61,4 +62,4 @@ def _tell_story(outcome: Outcome) -> None:
         *vars(clusters.take(steps.warm[clusters.at])).values(), strict=True
     ):
         line = STORY[incdbscan.EVENT_KINDS[kind]].format(label=label, other=other, size=size)
-        click.echo(f"{steps.times[at].item():%H:%M}  {line}")
+        tqdm.write(f"{steps.times[at].item():%H:%M}  {line}")

@@ -9,20 +9,18 @@ from consumers.cli.history import History
 from consumers.pipeline import Events
 
 
-def progress(past: History) -> Generator[Events, None, None]:
+def progress(past: History, bar: bool = True) -> Generator[Events, None, None]:
     """The batches, each read on a second thread while the one before is in use.
 
     The bar shows only on a terminal. Close this iterator before the history, so that no read is under way.
     """
     batches = iter(past)
-    with (
-        ThreadPoolExecutor(1, "read") as reader,
-        tqdm(total=past.rows, unit=" events", unit_scale=True, leave=False, disable=None, delay=0.5) as bar,
-    ):
+    meter = tqdm(unit=" events", unit_scale=True, leave=False, disable=None if bar else True, delay=0.5)
+    with ThreadPoolExecutor(1, "read") as reader, meter:
         events = next(batches, None)  # On this thread, so that Ctrl-C can stop the sort of a large file.
-        bar.total = past.rows
+        meter.total = past.rows
         while events is not None:
             following = reader.submit(next, batches, None)
             yield events
-            bar.update(len(events))
+            meter.update(len(events))
             events = following.result()

@@ -1,5 +1,6 @@
 """`incdbscan replay`: history through the pipeline."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+import incdbscan
 from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import settings_options
@@ -16,7 +18,7 @@ from consumers.cli.progress import progress
 from consumers.cli.summary import Refusals, summary
 from consumers.errors import InputError
 from consumers.files.writers import RecordWriter, check_output, open_records, replacing, write_table
-from consumers.pipeline import Outcome, Pipeline, Settings, record_schema
+from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, record_schema
 
 Observer = Callable[[Outcome], None]
 
@@ -33,8 +35,8 @@ class Outputs(NamedTuple):
 
 
 @command
-@source_options
 @settings_options
+@source_options
 @click.option("--out", metavar="FILE", help="Write the records here: .jsonl, .csv, .tsv or .parquet.")
 @click.option("--final", metavar="FILE", help="Write the last state here: id, label, role.")
 @click.option("--save", metavar="MODEL", help="Save the last state and its scaling, for --baseline.")
@@ -64,16 +66,20 @@ def run_replay(
         report = ReplayReport(settings, source=source.name)
         observers = [*observers, report.observe]
     pipeline, started = Pipeline(settings), time.perf_counter()
-    with history(source, settings.fields) as past, open_records(outputs.out, record_schema(settings)) as out:
+    with history(source, settings.fields) as past:
+        started += _load_engine()
         refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
-        with _writing_behind(out) as write:
-            _stream(past, pipeline, [refusals.observe, write, *observers])
-        seconds = time.perf_counter() - started
-        if not pipeline.stats.steps:
-            raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
-        _write_state(pipeline, outputs)
-        if report and outputs.report:
-            report.write(outputs.report, pipeline)
+        with open_records(outputs.out, record_schema(settings)) as out:
+            with _writing_behind(out) as write:
+                _stream(
+                    past, pipeline, [refusals.observe, write, *observers], bar=not _floods(outputs, settings)
+                )
+            seconds = time.perf_counter() - started
+            if not pipeline.stats.steps:
+                raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
+            _write_state(pipeline, outputs)
+            if report and outputs.report:
+                report.write(outputs.report, pipeline)
         click.echo("\n".join([*summary(pipeline, seconds), *refusals.lines()]), err=True)
     if outputs.report:
         click.echo(f"Report: {outputs.report}", err=True)
@@ -94,15 +100,23 @@ def _check(outputs: Outputs, source: Origin, settings: Settings) -> None:
             taken.append(path)
 
 
-def _stream(past: History, pipeline: Pipeline, observers: Sequence[Observer]) -> None:
-    def tell(outcome: Outcome) -> None:
-        for observe in observers:
-            observe(outcome)
+def _load_engine() -> float:
+    """The seconds that it took, which are no part of the replay's rate."""
+    started = time.perf_counter()
+    incdbscan.precompile()
+    return time.perf_counter() - started
 
-    with closing(progress(past)) as batches:
-        for events in batches:
-            tell(pipeline.process(events, now=np.datetime64("now")))
-    tell(pipeline.finish())
+
+def _floods(outputs: Outputs, settings: Settings) -> bool:
+    """Whether records go to the terminal, where they would break up a progress bar."""
+    return bool(settings.emit) and outputs.out in (None, "-") and sys.stdout.isatty()
+
+
+def _stream(past: History, pipeline: Pipeline, observers: Sequence[Observer], bar: bool) -> None:
+    with closing(progress(past, bar)) as batches:
+        for outcome in paced(pipeline, batches, now=np.datetime64("now")):
+            for observe in observers:
+                observe(outcome)
 
 
 @contextmanager
@@ -114,9 +128,13 @@ def _writing_behind(out: RecordWriter) -> Iterator[Observer]:
         if writes:
             writes.pop().result()
 
+    def encode(records: Records) -> None:
+        for piece in records.pieces():
+            out.write(piece)
+
     def write(outcome: Outcome) -> None:
         wait()
-        writes.append(writer.submit(out.write, outcome.records))
+        writes.append(writer.submit(encode, outcome.records))
 
     with ThreadPoolExecutor(1, "write") as writer:
         yield write

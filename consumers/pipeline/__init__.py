@@ -6,6 +6,7 @@ the `windows` or a `baseline` and raises the `alerts`. `records` encodes the res
 
 from consumers.pipeline.columns import ALERT_KINDS, CAUSES, Alerts, ClusterChanges, PointChanges, Steps
 from consumers.pipeline.events import Events, Rejection
+from consumers.pipeline.pacing import paced
 from consumers.pipeline.pipeline import Outcome, Pipeline, View
 from consumers.pipeline.records import Records, record_schema
 from consumers.pipeline.settings import Fields, Settings
@@ -30,6 +31,7 @@ __all__ = [
     "Steps",
     "View",
     "format_span",
+    "paced",
     "parse_span",
     "record_schema",
 ]

@@ -46,7 +46,8 @@ def lag_groups(points: Floats, groups: Groups, recent: Floats) -> Floats:
     series[(groups.starts + before)[:, None] + np.arange(memory)] = recent
     series[rows + memory] = points
     recent[:] = series[(groups.ends + before)[:, None] + np.arange(memory)]
-    return np.take(lagged(series, memory + 1), rows, axis=0)
+    runs: Floats = lagged(series, memory + 1)[rows]
+    return runs
 
 
 class Scaling:

@@ -1,8 +1,10 @@
 """The records of a batch of steps. They stay columns until someone asks for an encoding."""
 
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +16,7 @@ from consumers.pipeline.encoding import TEXT, json_objects, words
 from consumers.pipeline.events import Ints
 from consumers.pipeline.settings import Settings
 
+PIECE_RECORDS = 1 << 15
 TIME = pa.timestamp("us", "UTC")
 FIELD_TYPES = {
     "type": TEXT,
@@ -40,7 +43,6 @@ FIELD_TYPES = {
 ALERT_FIELDS = {"alerts": "alerts"} | {f"{name}s": name for name in FIELD_TYPES}
 
 Block = dict[str, Any]  # records of one shape: an Arrow array for each field, or a string that all share
-Part = TypeVar("Part", bound=StepColumns)
 
 
 def record_schema(settings: Settings) -> pa.Schema:
@@ -67,14 +69,17 @@ class Records:
         new_rows = np.empty_like(order)
         new_rows[order] = np.arange(len(order))
 
-        def moved(part: Part) -> Part:
+        def moved(part: StepColumns) -> StepColumns:
             at = new_rows[part.at]
             return replace(part, at=at).take(np.argsort(at, kind="stable"))
 
-        alerts = {kind: moved(part) for kind, part in self.alerts.items()}
-        return Records(
-            self.settings, self.steps.take(order), moved(self.points), moved(self.clusters), alerts
-        )
+        return self._each(self.steps.take(order), moved)
+
+    def pieces(self, size: int = PIECE_RECORDS) -> Iterator["Records"]:
+        """The same records, cut between steps into pieces of about `size`, to be encoded one by one."""
+        cuts = np.unique(self.points.at[size::size]).tolist()
+        for bounds in itertools.pairwise([0, *cuts, len(self.steps)]):
+            yield self._each(self.steps, partial(_between, bounds))
 
     def json(self) -> pa.Array:
         """A JSON object for each record."""
@@ -95,6 +100,10 @@ class Records:
         table = self._table(pa.schema(dict.fromkeys(("type", "key", "id", "label", "episode"), TEXT)))
         subjects = pc.coalesce(table["id"], table["label"], table["episode"])
         return table.select(["type", "key"]).append_column("subject", subjects)
+
+    def _each(self, steps: Steps, change: Callable[[Any], Any]) -> "Records":
+        alerts = {kind: change(part) for kind, part in self.alerts.items()}
+        return Records(self.settings, steps, change(self.points), change(self.clusters), alerts)
 
     def _json(self, end: str) -> pa.Array:
         objects = [json_objects(block, end) for block in self._blocks]
@@ -140,11 +149,15 @@ class Records:
     def _head(self, record_type: str, at: Ints) -> Block:
         head: Block = {"type": record_type}
         if self.steps.keys is not None:
-            head["key"] = self.steps.keys.cast(TEXT).take(at)
+            head["key"] = self.steps.keys.take(at).cast(TEXT)
         head["step"] = pa.array(self.steps.numbers[at])
         if self.steps.times is not None:
             head["time"] = pa.array(self.steps.times[at], TIME)
         return head
+
+
+def _between(bounds: tuple[int, int], part: StepColumns) -> StepColumns:
+    return part.take(slice(*np.searchsorted(part.at, bounds)))
 
 
 def _point_fields(points: PointChanges) -> Block:

@@ -5,7 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from consumers.pipeline import ALERT_KINDS, CAUSES, Events, Pipeline, Settings
+from consumers.pipeline import ALERT_KINDS, CAUSES, Events, Pipeline, Settings, paced
+from consumers.pipeline.pacing import CHANGES_A_PORTION
 from tests.pipeline.oracle import expected
 from tests.pipeline.streams import assert_same_records, batches, feed, parsed, random_events, to_batch
 
@@ -99,6 +100,15 @@ def test_the_records_add_up_to_the_final_state_and_the_stats(settings):
 def test_an_empty_batch_gives_no_records(settings):
     outcome = Pipeline(settings).process(Events.none(settings.fields))
     assert len(outcome.records) == outcome.records.table().num_rows == len(outcome.records.json_lines()) == 0
+
+
+def test_portions_shrink_where_each_event_relabels_many_points():
+    settings = Settings(("x",), 1, 1, id="id")
+    sides = [{"id": f"p{number}", "x": [number % 2 * 2]} for number in range(200)]
+    bridge = [{"id": "bridge", "x": [1 if number % 2 else 9]} for number in range(12_000)]
+    _, *later = outcomes = list(paced(Pipeline(settings), [to_batch(sides + bridge, settings)]))
+    assert np.concatenate([outcome.steps.positions for outcome in outcomes]).tolist() == list(range(12_200))
+    assert 0.9 < max(len(outcome.records.points) for outcome in later) / CHANGES_A_PORTION < 1.1
 
 
 def test_an_emptied_key_keeps_no_model_and_reuses_no_label():

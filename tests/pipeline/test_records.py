@@ -53,6 +53,14 @@ def test_every_encoding_holds_the_same_records():
         assert route == {"type": record["type"], "key": record["key"], "subject": str(subject)}
 
 
+@pytest.mark.parametrize("size", [1, 50, 10**6])
+def test_the_pieces_add_up_to_the_whole(size):
+    records = outcome_of(SETTINGS).records
+    pieces = [piece.json().to_pylist() for piece in records.pieces(size)]
+    assert [text for piece in pieces for text in piece] == records.json().to_pylist()
+    assert (len(pieces) > 1) == (size < len(records))
+
+
 @pytest.mark.parametrize("emit", [(), ("points",), ("alerts", "clusters")])
 def test_emit_only_filters(emit):
     everything = parsed(outcome_of(SETTINGS))
