@@ -42,7 +42,7 @@ SWARMS = (
     # Strays: a few all day, and two showers.
     Swarm([(0, 0, 0), (24, 0, 0)], radius=11, rate=0.001),
     Swarm([(3, 0, 0), (4, 0, 0)], radius=11, rate=0.25),
-    Swarm([(19, 0, 0), (21, 0, 0)], radius=11, rate=0.25),
+    Swarm([(22, 0, 0), (24, 0, 0)], radius=11, rate=0.25),
 )
 
 

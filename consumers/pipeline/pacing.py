@@ -9,6 +9,7 @@ from consumers.pipeline.pipeline import Outcome, Pipeline
 
 FIRST_PORTION = 8192
 CHANGES_A_PORTION = 1 << 17
+COORDINATES_A_PORTION = 1 << 22
 
 
 def paced(
@@ -19,7 +20,8 @@ def paced(
     Where clusters keep merging and splitting, one event relabels thousands of points. So each portion's size
     follows from how many changes the one before made. A rejection's `row` counts within its portion.
     """
-    size = FIRST_PORTION
+    largest = max(1, COORDINATES_A_PORTION // (len(pipeline.settings.features) * pipeline.settings.lags))
+    size = min(FIRST_PORTION, largest)
     for events in batches:
         start = 0
         while start < len(events):
@@ -28,5 +30,5 @@ def paced(
             yield outcome
             start += len(portion)
             fitting = CHANGES_A_PORTION * len(portion) // (len(outcome.records.points) + 1)
-            size = max(1, min(2 * size, fitting))
+            size = max(1, min(2 * size, fitting, largest))
     yield pipeline.finish()

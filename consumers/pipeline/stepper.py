@@ -128,8 +128,8 @@ class Stepper:
         if events.times is not None:
             clocks = groups.running_max(clocks, counters["clock"])
             times = np.where(np.isnat(events.times), clocks.view(events.times.dtype), events.times)
-            starting = groups.filled & (counters["first_time"] == NO_TIME)
-            counters["first_time"][starting] = clocks[groups.starts[starting]]
+            starting = (groups.previous(clocks, counters["clock"]) == NO_TIME) & (clocks != NO_TIME)
+            counters["first_time"][groups.codes[starting]] = clocks[starting]
         warm_up = self._settings.warm_up_span
         age = clocks - counters["first_time"][groups.codes] if isinstance(warm_up, timedelta) else numbers
         roles = pushed.roles[rows]
