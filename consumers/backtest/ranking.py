@@ -32,7 +32,7 @@ def rank(trials: Sequence[Trial], exam: Exam, max_false_episodes: int) -> Rankin
     if exam.truth.from_periods:
         ranked = sorted(trials, key=lambda trial: _by_incidents(_earlier(trial), max_false_episodes))
         rule = f"Ranked by incidents caught with at most {max_false_episodes} false episodes, {part}."
-        cautions += _incident_cautions(_earlier(ranked[0]), max_false_episodes)
+        cautions += _incident_cautions([*map(_earlier, ranked)], max_false_episodes)
     else:
         ranked = sorted(trials, key=lambda trial: _by_f1(_earlier(trial)))
         rule = f"Ranked by F1 {part}."
@@ -62,13 +62,18 @@ def _f1_cautions(quality: Quality) -> list[str]:
     return ["On the earlier part, the winner's F1 is no better than that of alerting on every event."]
 
 
-def _incident_cautions(quality: Quality, max_false_episodes: int) -> list[str]:
-    caught, _, false_episodes = quality.own.paging
+def _incident_cautions(ranked: list[Quality], max_false_episodes: int) -> list[str]:
+    (caught, _, false_episodes), *others = (quality.own.paging for quality in ranked)
     if not caught:
         return ["No setting catches an incident in the earlier part."]
     if false_episodes > max_false_episodes:
         return [
             f"No setting catches an incident within {max_false_episodes} false episodes. "
             f"The winner comes nearest, with {false_episodes:,}."
+        ]
+    if ties := sum(other.caught == caught and other.false_episodes <= max_false_episodes for other in others):
+        return [
+            f"{ties + 1} settings catch as many incidents within the limit, and the winner is the quietest. "
+            "A history with more incidents would tell them apart."
         ]
     return []

@@ -77,7 +77,7 @@ def activity_table(ranking: Ranking) -> TextTable:
         if timed:
             cells["alerts/day"] = amount(activity.alerts_per_day)
             cells["episodes/day"] = amount(activity.episodes_per_day)
-        cells |= {"clusters": amount(activity.clusters), "noise": f"{activity.noise_share:.1%}"}
+        cells |= {"clusters": f"{activity.clusters:,.1f}", "noise": f"{activity.noise_share:.1%}"}
         rows.append(cells | {"churn": share(activity.churn), "events/s": amount(activity.events_per_second)})
     return _text_table(rows)
 

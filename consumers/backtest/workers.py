@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -32,9 +33,9 @@ def local_workers(jobs: int | None = None) -> Iterator[Workers]:
 
 @contextmanager
 def dask_workers(address: str) -> Iterator[Workers]:
-    """The cluster's workers need this package too."""
     distributed = import_extra("distributed", "dask")
     try:
+        distributed.comm.resolve_address(address)  # a client with a malformed address hangs on exit
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise InputError(f"--scheduler takes an address such as tcp://host:8786: {error}") from error
@@ -43,9 +44,17 @@ def dask_workers(address: str) -> Iterator[Workers]:
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            _require_same_version(client)
             yield Workers(client.get_executor(pure=False), lambda exam: client.scatter([exam], hash=False)[0])
         except (TimeoutError, distributed.KilledWorker) as error:
             raise RunError(f"the Dask cluster at {address} cannot run the sweep: {error}") from error
+
+
+def _require_same_version(client: Any) -> None:
+    ours = version("incdbscan")
+    for worker, theirs in client.run(version, "incdbscan", on_error="return").items():
+        if theirs != ours:
+            raise RunError(f"the Dask worker {worker} needs incdbscan {ours} installed")
 
 
 def run_sweep(sweep: Sequence[Settings], exam: Exam, workers: Workers) -> list[Trial]:

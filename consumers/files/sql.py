@@ -61,3 +61,7 @@ def explained(name: str) -> Iterator[None]:
         if isinstance(error, duckdb.OutOfMemoryException) or "No space left" in cause:
             raise RunError(f"no room to read {name} (TMPDIR sets the scratch folder): {cause}") from error
         raise InputError(f"cannot read {name}: {cause}") from error
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # how DuckDB reports Ctrl-C
+            raise KeyboardInterrupt from None
+        raise

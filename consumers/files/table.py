@@ -45,11 +45,6 @@ class Table:
         self.rows: int | None = None
         self.skipped = 0
 
-    @property
-    def columns(self) -> list[str]:
-        with self._reading(()) as (layout, _):
-            return layout.columns
-
     def numeric_columns(self) -> list[str]:
         """The named columns that hold a number in nearly every row."""
         with self._reading(()) as (layout, database), database:
@@ -107,7 +102,7 @@ class Table:
             head = file.read(HEAD_BYTES)
         if head.startswith(PARQUET):
             return Parquet(self._path, database)
-        if b"\0" in head:
+        if b"\0" in head.partition(b"\n")[0]:
             raise InputError(f"{name} is not CSV, JSON Lines or Parquet; if it is text, save it as UTF-8")
         start = b"".join(head.split())
         if not start.strip(b'",;|'):

@@ -29,10 +29,18 @@ Axis = NDArray[Any]  # for each event, its time or its number
 def write_report(path: str | Path, ranking: Ranking, exam: Exam, source: str, config: str | None) -> None:
     winner, shown = ranking.winner, ranking.trials[0]
     notes: list[Block] = [ranking.rule, *map(Caution, ranking.cautions)]
-    sections = [_verdict(winner, notes)] if winner else []
-    sections.append(Section("Ranking" if winner else "Settings", _tables(ranking, [] if winner else notes)))
-    title = "The winner's timeline" if winner else "The first setting's timeline"
-    sections.append(Section(title, _timeline(shown.settings, exam)))
+    timeline = _timeline(shown.settings, exam)
+    if winner:
+        sections = [
+            _verdict(winner, ranking.by_incidents, notes),
+            Section("The winner's timeline", timeline),
+            Section("Ranking", _tables(ranking)),
+        ]
+    else:
+        sections = [
+            Section("Settings", [*notes, *_tables(ranking)]),
+            Section(f"Timeline of {_name(shown.settings)}", timeline),
+        ]
     if config:
         sections.append(Section("The winner's config", ["Save it, and pass it to --config.", Code(config)]))
     features = ", ".join(shown.settings.features)
@@ -40,26 +48,30 @@ def write_report(path: str | Path, ranking: Ranking, exam: Exam, source: str, co
     write_page(path, f"Backtest of {source}", sections, lead)
 
 
-def _verdict(winner: Trial, notes: list[Block]) -> Section:
+def _verdict(winner: Trial, by_incidents: bool, notes: list[Block]) -> Section:
     assert winner.quality is not None
     later = winner.quality.later
-    figures = {
-        "F1, later part": share(later.own.detection.f1),
-        "AUC, later part": share(later.own.detection.auc),
-        "Incidents caught, later part": f"{later.own.paging.caught:,} of {later.incidents:,}",
-        "False episodes, later part": amount(later.own.paging.false_episodes),
-    }
-    if winner.activity.episodes_per_day is not None:
-        figures["Episodes a day"] = amount(winner.activity.episodes_per_day)
-    fair = "The later part had no say in the choice, so it is the fairer guide to what you will see."
-    return Section(
-        f"Winner: {_name(winner.settings)}", [Facts(figures), *notes, fair, Table(*winner_table(winner))]
-    )
-
-
-def _tables(ranking: Ranking, notes: list[Block]) -> list[Block]:
-    highlight = 0 if ranking.winner else None
+    found, paging = later.own
+    if by_incidents:
+        figures = {
+            "Incidents caught": f"{paging.caught:,} of {later.incidents:,}",
+            "False episodes": amount(paging.false_episodes),
+        }
+    else:
+        figures = {"Precision": share(found.precision), "Recall": share(found.recall)}
+    figures |= {"F1": share(found.f1), "AUC": share(found.auc)}
     blocks = list(notes)
+    if later.judged_share:
+        blocks += [
+            "On the later part, which had no say in the choice and so is the fairer guide:",
+            Facts(figures),
+        ]
+    return Section(f"Winner: {_name(winner.settings)}", [*blocks, Table(*winner_table(winner))])
+
+
+def _tables(ranking: Ranking) -> list[Block]:
+    highlight = 0 if ranking.winner else None
+    blocks: list[Block] = []
     if ranking.trials[0].quality is not None:
         blocks += [
             "Over the whole history, unless a column says otherwise. An incident is caught when an episode "
@@ -69,7 +81,7 @@ def _tables(ranking: Ranking, notes: list[Block]) -> list[Block]:
     return [
         *blocks,
         "Clusters is the mean number alive, noise the share of events that arrived as noise, and churn the "
-        "label changes of other points for each event.",
+        "number of live points that an event relabels.",
         Table(*activity_table(ranking), highlight),
     ]
 
@@ -119,7 +131,10 @@ def _draw_scores(figure: go.Figure, axis: Axis, result: Trace) -> None:
     )
     marks = {
         "alert": (result.flagged, {"color": ALERT, "size": 4}),
-        "episode opens": (result.paged, {"color": ACCENT, "size": 11, "symbol": "triangle-down"}),
+        "episode opens": (
+            result.paged,
+            {"color": "black", "size": 12, "symbol": "diamond-open", "line_width": 2},
+        ),
     }
     for name, (mask, marker) in marks.items():
         events = _highest(np.flatnonzero(mask), scores)

@@ -130,9 +130,7 @@ def test_wrong_use_gets_one_message(events, monkeypatch, options, message):
 
 @pytest.mark.skipif(not (DATA / "shuttle.parquet").exists(), reason="the Shuttle data set is absent")
 def test_shuttle_anomalies_are_found():
-    import pyarrow.parquet as pq
-
-    features = ",".join(name for name in pq.read_schema(DATA / "shuttle.parquet").names if name != "anomaly")
+    features = ",".join(f"x{index}" for index in range(9))
     sweep = ["--eps", "1.5,2,3", "--min-samples", "30", "--window", "300,3000", "--scale", "standard"]
     rows = backtest(DATA / "shuttle.parquet", "--features", features, *sweep, "--truth", "anomaly")
     assert max(row["f1"] for row in rows) >= 0.9

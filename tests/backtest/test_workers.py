@@ -1,4 +1,5 @@
 import socket
+import sys
 
 import pytest
 
@@ -8,7 +9,7 @@ from tests.backtest.history import OPTIONS, backtest, invoke
 SWEEP = [*OPTIONS, "--eps", "0.4,1,3", "--window", "200,5h", "--truth", "anomaly"]
 
 
-def test_dask_workers_give_the_local_result(events):
+def test_dask_workers_give_the_local_result(events, tmp_path):
     distributed = pytest.importorskip("distributed")
     on_loopback = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     local = backtest(events, *SWEEP, "--jobs", "1")
@@ -19,6 +20,11 @@ def test_dask_workers_give_the_local_result(events):
     ):
         assert backtest(events, *SWEEP, "--scheduler", cluster.scheduler_address) == local
         executed = client.run(lambda dask_worker: dask_worker.state.executed_count)
+        (older := tmp_path / "incdbscan-0.0.dist-info").mkdir()
+        (older / "METADATA").write_text("Name: incdbscan\nVersion: 0.0\n")
+        client.run(lambda: sys.path.insert(0, str(tmp_path)))
+        outdated = invoke("backtest", events, *SWEEP, "--scheduler", cluster.scheduler_address, status=1)
+    assert "needs incdbscan" in outdated.stderr
     assert sum(executed.values()) >= len(local)
 
 

@@ -35,6 +35,7 @@ ORDINARY = {
     "an unnamed index": ",x,y\n0,1.5,2000.25\n1,-3,4\n",
     "utf-16": "x\ty\r\n1.5\t2000.25\r\n-3\t4\r\n".encode("utf-16"),
     "windows-1252 in another column": "x,y,town\n1.5,2000.25,Zürich\n-3,4,Köln\n".encode("cp1252"),
+    "a NUL in another column": "x,y,note\n1.5,2000.25,a\0b\n-3,4,c\n",
     "gzip": gzip.compress(b"x,y\n1.5,2000.25\n") + gzip.compress(b"-3,4\n"),
 }
 
