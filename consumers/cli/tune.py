@@ -66,7 +66,7 @@ def tune(
     comparing = import_extra("consumers.tune.compare", "sklearn") if compare else None
     reporting = import_extra("consumers.report.tune", "report") if report else None
     if report:
-        check_output(report, source.file and source.file.path, table=False)
+        check_output(report, source.file.path if source.file else None, table=False)
     if click.get_current_context().get_parameter_source("scale") is not click.core.ParameterSource.DEFAULT:
         given = {"scale": None} | given  # `--scale none` is a choice too.
     with _opened(source, given, truth, keep_truth=compare) as (past, draft):
@@ -77,10 +77,11 @@ def tune(
     comparison = comparing.compare(found, truth) if comparing else None
     if comparison:
         click.echo("\n".join(["", comparison.caption, *_aligned(*comparison.table())]), err=True)
+    config = found.config(source.time_format)
     if reporting:
-        reporting.write_tune_page(report, source.name, found, comparison)
+        reporting.write_tune_page(report, source.name, found, config, comparison)
         click.echo(f"Report: {report}", err=True)
-    click.echo(found.settings.to_toml(), nl=False)
+    click.echo(config, nl=False)
 
 
 @contextmanager

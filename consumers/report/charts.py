@@ -17,7 +17,8 @@ def peaks(values: NDArray[np.floating], limit: int) -> NDArray[np.intp]:
     starts = np.arange(0, len(values), stretch)
     padded = np.full(len(starts) * stretch, -np.inf)
     padded[: len(values)] = np.where(np.isnan(values), -np.inf, values)
-    return starts + padded.reshape(-1, stretch).argmax(axis=1)
+    starts += padded.reshape(-1, stretch).argmax(axis=1)
+    return starts
 
 
 def coordinate_names(settings: Settings) -> list[str]:

@@ -167,7 +167,7 @@ def _numbered(ids: Column) -> Ints:
 
 
 def _take(log: Log, rows: Column | slice) -> Log:
-    return type(log)(*(column[rows] for column in log))
+    return log._make(column[rows] for column in log)
 
 
 def _between(log: Log, start: int, stop: int) -> Log:
@@ -175,7 +175,7 @@ def _between(log: Log, start: int, stop: int) -> Log:
 
 
 def _joined(logs: list[Log]) -> Log:
-    return type(logs[0])(*map(np.concatenate, zip(*logs, strict=True)))
+    return logs[0]._make(map(np.concatenate, zip(*logs, strict=True)))
 
 
 def _latest(log: Log) -> Log:

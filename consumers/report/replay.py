@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
@@ -51,7 +52,7 @@ class ReplayReport:
             sections.append(Section("Clusters over time", list(self._clusters(turns))))
         sections.append(Section("Noise and alerts over time", list(self._alerts())))
         sections.append(Section("Settings", [Code(self._settings.to_toml())]))
-        write_page(path, f"Replay of {self._source}", sections)
+        write_page(path, f"Replay of {Path(self._source).name}", sections)
 
     def _begin(self, first: list[Records]) -> None:
         self._first = None
@@ -111,8 +112,8 @@ class ReplayReport:
             )
         yield " ".join(
             [
-                "Drag the slider, or press Play. A cluster keeps its colour and its number for life; "
-                "colours repeat when there are many.",
+                "Move the slider or press Play; drag over the points to zoom. A cluster keeps its colour "
+                "and its number for life; colours repeat when there are many.",
                 *notes,
             ]
         )

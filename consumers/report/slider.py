@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from consumers.report.charts import chart
 from consumers.report.film import Still
+from consumers.report.timelines import featured
 from incdbscan.plotting.projection import Projection
 from incdbscan.plotting.scatter import Dots, View, legend
 
@@ -18,7 +19,7 @@ def slider_chart(
     stills: Sequence[Still], dots: Sequence[Dots], projection: Projection
 ) -> tuple[go.Figure, list[str]]:
     """The figure, standing at the last still, and notes on its view."""
-    view = View(projection, np.concatenate([some.places for some in dots]))
+    view = View(projection, np.concatenate([some.places for some in dots]), featured(stills))
     frames = [
         go.Frame(name=str(still.steps), data=view.traces(some), layout={"title": {"text": _caption(still)}})
         for still, some in zip(stills, dots, strict=True)

@@ -9,12 +9,13 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 import incdbscan
-from consumers.report.charts import ACCENT, ALERT, MUTED, chart, styled
+from consumers.report.charts import ACCENT, ALERT, MUTED, PALETTE, chart, styled
 from consumers.report.film import Still, Turns
-from incdbscan.plotting.style import INK, colour
+from incdbscan.plotting.style import INK
 
-FEATURED = 20
+FEATURED = len(PALETTE)
 MARKS = {"born": "circle", "split": "diamond", "merged": "triangle-right", "died": "x"}
+SILENT = {"showlegend": False, "hoverinfo": "skip"}
 
 
 def featured(stills: Sequence[Still]) -> list[int]:
@@ -30,10 +31,10 @@ def sizes_chart(stills: Sequence[Still]) -> go.Figure:
     times = _times(stills)
     figure = chart(_axis_title(times), "points in clusters")
     others = np.array([still.points - still.noise for still in stills])
-    for label in featured(stills):
+    for label, shade in zip(featured(stills), PALETTE, strict=False):
         sizes = np.array([still.sizes.get(label, 0) for still in stills])
         others -= sizes
-        figure.add_trace(_band(times, sizes, str(label), colour(label)))
+        figure.add_trace(_band(times, sizes, str(label), shade))
     if others.any():
         figure.add_trace(_band(times, others, "others", "#c9ced6"))
     return figure.update_layout(legend={"title": "cluster", "traceorder": "normal"}, showlegend=True)
@@ -45,13 +46,14 @@ def lineage_chart(stills: Sequence[Still], turns: Turns) -> go.Figure:
     figure = chart(_axis_title(_times(stills)), "cluster", height=130 + 24 * len(rows))
     for label, row in rows.items():
         life = [*turns.times[turns.labels == label], stills[-1].time][:2]
-        line = {"color": colour(label), "width": 7}
-        figure.add_scatter(x=np.array(life), y=[row, row], mode="lines", line=line, **_SILENT)
+        line = {"color": PALETTE[row], "width": 7}
+        figure.add_scatter(x=np.array(life), y=[row, row], mode="lines", line=line, **SILENT)
     shown = np.isin(turns.labels, list(rows))
     for turn in np.flatnonzero(shown & np.isin(turns.others, list(rows))):
         ends = [rows[turns.labels[turn]], rows[turns.others[turn]]]
         line = {"color": INK, "width": 1, "dash": "dot"}
-        figure.add_scatter(x=turns.times[[turn, turn]], y=ends, mode="lines", line=line, **_SILENT)
+        tie = {"mode": "lines+markers", "line": line, "marker": {"size": 6, "color": INK}}
+        figure.add_scatter(x=turns.times[[turn, turn]], y=ends, **tie, **SILENT)
     for code, kind in enumerate(incdbscan.EVENT_KINDS):
         figure.add_trace(_marks(turns, np.flatnonzero(shown & (turns.kinds == code)), kind, rows))
     return figure.update_yaxes(
@@ -78,9 +80,6 @@ def noise_chart(stills: Sequence[Still]) -> go.Figure:
     figure.update_yaxes(title="noise", tickformat=".2~%", rangemode="tozero", row=1)
     figure.update_yaxes(title="per 1,000 events", hoverformat=".3~r", rangemode="tozero", row=2)
     return figure.update_xaxes(title=_axis_title(times), row=2).update_layout(height=440)
-
-
-_SILENT = {"showlegend": False, "hoverinfo": "skip"}
 
 
 def _band(times: Any, sizes: Any, name: str, shade: str) -> go.Scatter:

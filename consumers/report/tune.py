@@ -1,6 +1,7 @@
 """The page of `tune --report`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,16 +25,18 @@ if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
     from consumers.tune.compare import Comparison
 
 
-def write_tune_page(path: str, source: str, tuning: Tuning, comparison: "Comparison | None" = None) -> None:
+def write_tune_page(
+    path: str, source: str, tuning: Tuning, config: str, comparison: "Comparison | None"
+) -> None:
     sections = [
-        Section("The suggestion", list(_suggestion(tuning))),
+        Section("The suggestion", [*_suggestion(tuning), Code(config)]),
         Section("The clusters", list(_clusters(tuning))),
         Section("Why this eps", list(_why_eps(tuning))),
         Section("Why this min_samples", list(_why_min_samples(tuning))),
     ]
     if comparison is not None:
         sections.append(Section("Other methods", list(_other_methods(comparison, tuning.settings))))
-    write_page(path, f"Settings for {source}", sections)
+    write_page(path, f"Settings for {Path(source).name}", sections)
 
 
 def _suggestion(tuning: Tuning) -> Iterator[Block]:
@@ -49,7 +52,6 @@ def _suggestion(tuning: Tuning) -> Iterator[Block]:
     yield Facts(figures)
     yield from map(Caution, tuning.warnings)
     yield from tuning.reasons
-    yield Code(tuning.settings.to_toml())
 
 
 def _clusters(tuning: Tuning) -> Iterator[Block]:
@@ -62,9 +64,7 @@ def _clusters(tuning: Tuning) -> Iterator[Block]:
     dots = Dots(projection.apply(points[rows], rows), model.labels()[rows], model.roles()[rows])
     figure, notes = draw(dots, projection)
     shown = f", of which a sample of {len(rows):,} is shown" if len(rows) < len(window) else ""
-    yield " ".join(
-        [f"One window of {len(window):,} points{shown}. The largest clusters are numbered.", *notes]
-    )
+    yield " ".join([f"One window of {len(window):,} points{shown}. Drag over the points to zoom.", *notes])
     yield figure
 
 
@@ -75,7 +75,8 @@ def _why_eps(tuning: Tuning) -> Iterator[Block]:
         "points large ones, so the sorted curve bends where the clusters end."
     )
     yield charts.k_distance_chart(suggestion, metric)
-    yield "A good eps lies where the number of clusters holds still (shaded) and little noise is left."
+    shaded = " (shaded)" if suggestion.evidence.plateau else ""
+    yield f"A good eps lies where the number of clusters holds still{shaded} and little noise is left."
     yield charts.trials_chart(suggestion, metric)
 
 

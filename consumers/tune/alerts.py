@@ -12,7 +12,7 @@ from incdbscan.suggestion import Evidence
 
 REPLAYED_EVENTS = 30_000  # in all windows together, and after thinning
 LAST_PART = 0.1  # of a history with no full window, whose density is still rising
-DAY = np.timedelta64(1, "D")
+DAY_MICROSECONDS = 86_400e6
 
 
 class AlertRate(NamedTuple):
@@ -73,5 +73,5 @@ def _replay(window: Window, start: int, settings: Settings, evidence: Evidence) 
 def _events_a_day(events: Events) -> float | None:
     if events.times is None:
         return None
-    days = float((np.nanmax(events.times) - np.nanmin(events.times)) / DAY)
+    days = np.ptp(events.times[~np.isnat(events.times)].view(np.int64)).item() / DAY_MICROSECONDS
     return len(events) / days if days > 0 else None

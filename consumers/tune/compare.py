@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.cluster import HDBSCAN, OPTICS, KMeans
 from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
 
 import incdbscan
 from consumers.pipeline import Events, Settings
@@ -78,16 +79,17 @@ def compare(tuning: Tuning, truth: str | None) -> Comparison:
     groups = None if truth is None else _groups(events, truth)
 
     def result(method: str, described: str, cluster: Callable[[], Ints]) -> Result:
-        started = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):  # Copies of a point make OPTICS divide by zero.
+        # One thread each, for times that compare. Copies of a point make OPTICS warn of a division by zero.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            started = time.perf_counter()
             labels = cluster()
-        seconds = time.perf_counter() - started
+            seconds = time.perf_counter() - started
         agreement = None if groups is None else float(adjusted_rand_score(groups, labels))
         return Result(method, described, labels, seconds, agreement)
 
     model = incdbscan.IncrementalDBSCAN(eps, min_samples, metric=settings.metric, p=settings.p)
     X, metric, unit = _for_scikit_learn(points, settings)
-    smallest = max(min_samples, round(SMALLEST_CLUSTER * len(points)))
+    smallest = max(min_samples, round(len(points) * min(SMALLEST_CLUSTER, 0.25 / max(clusters, 1))))
     density = {"min_samples": min_samples, "min_cluster_size": smallest}
     described = ", ".join(f"{name} {value}" for name, value in density.items())
     optics, hdbscan = OPTICS(**density, **metric), HDBSCAN(**density, **metric, copy=True)

@@ -9,6 +9,7 @@ import numpy as np
 from consumers.errors import InputError
 from consumers.pipeline.events import Floats
 from consumers.pipeline.features import fit_divisors
+from incdbscan.suggestion.survey import WIDE
 
 LATITUDE = re.compile(r"(.*[._ ])?lat(itude)?", re.IGNORECASE)
 LONGITUDE = re.compile(r"(.*[._ ])?(lon|lng|long|longitude)", re.IGNORECASE)
@@ -17,7 +18,6 @@ NO_MEASUREMENT = re.compile(
     re.IGNORECASE,
 )
 FIT_ROWS = 100_000
-EMBEDDING_WIDTH = 32
 
 
 class Spreads(NamedTuple):
@@ -66,7 +66,7 @@ def _useless(points: Floats) -> Iterator[tuple[int, str]]:
 def are_embeddings(points: Floats) -> bool:
     """Wide rows of unit length."""
     lengths = np.linalg.norm(points[:1000], axis=1)
-    return points.shape[1] > EMBEDDING_WIDTH and bool(np.allclose(lengths, 1, atol=0.01))
+    return points.shape[1] > WIDE and bool(np.allclose(lengths, 1, atol=0.01))
 
 
 def spreads(points: Floats, method: str) -> Spreads:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from consumers.errors import InputError
 from consumers.pipeline import Events, Settings, format_span
 from consumers.pipeline.events import Floats
@@ -30,6 +32,11 @@ class Tuning:
     alerts: AlertRate | None = None
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    def config(self, time_format: str | None) -> str:
+        """A file for `--config`, which names `min_samples` even if it is the default."""
+        options = self.settings.to_config() | {"min_samples": self.settings.min_samples}
+        return msgspec.toml.encode(options | ({"time_format": time_format} if time_format else {})).decode()
 
     @property
     def example(self) -> Window:
@@ -109,12 +116,8 @@ def _with_best_scale(
     )
     if spreads.ratio >= DROWNING_SPREADS:
         return scaled
-    return max(scaled, measured(None, f"{advice} Scaled, the clusters are less clear."), key=_clarity)
-
-
-def _clarity(tuning: Tuning) -> float:
-    plateau = tuning.suggestion.evidence.plateau
-    return plateau.merit if plateau else 0.0
+    unscaled = measured(None, f"{advice} Scaled, the clusters are less clear.")
+    return max(scaled, unscaled, key=lambda tuning: tuning.suggestion.evidence.clarity)
 
 
 def _measure(events: Events, draft: Settings, given: Mapping[str, Any], noise: float | None) -> Tuning:
@@ -154,6 +157,6 @@ def _about(amount: float) -> str:
 def _about_window(tuning: Tuning) -> Iterator[str]:
     window = tuning.settings.window
     if window is not None and all(cut.series.first_full is None for cut in tuning.windows):
-        yield f"The history never fills a window of {format_span(window)}. A full one will need a smaller eps."
+        yield f"The history never fills a window of {format_span(window)}. A full one needs a smaller eps."
     elif window is None and (tuning.settings.timed or tuning.suggestion.evidence.thinning > 1):
-        yield "With no --window, these settings suit the history as it stands; more events will make it denser."
+        yield "With no --window, these settings suit the history as it stands; more events make it denser."

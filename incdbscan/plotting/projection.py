@@ -22,7 +22,7 @@ class Projection:
     titles: tuple[str, str]
     units: tuple[float, float] = (1.0, 1.0)  # what one unit of distance is on each axis
     basis: Floats | None = None  # (dimensions, 2)
-    centre: Floats | None = None
+    centre: Floats | float = 0.0
     note: str = ""
 
     @classmethod
@@ -79,6 +79,8 @@ def _directions(points: Floats, metric: str) -> Floats:
 
 def _principal_plane(points: Floats) -> tuple[Floats, Floats, float]:
     """The centre, the two directions of greatest variance, and their share of it."""
+    if not len(points):
+        return np.zeros(points.shape[1]), np.eye(points.shape[1], 2), 1.0
     offsets = np.abs(points - np.median(points, axis=0)).sum(axis=1)
     central = points[offsets <= np.quantile(offsets, FIT_SHARE, method="higher")]
     centre = central.mean(axis=0)

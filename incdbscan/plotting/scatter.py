@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 import incdbscan
 from incdbscan import Role
 from incdbscan.plotting.projection import Floats, Projection
-from incdbscan.plotting.style import INK, MUTED, PALETTE, chart
+from incdbscan.plotting.style import INK, MUTED, PALETTE, chart, colour_numbers
 
 MAX_POINTS = 10_000  # SVG needs no graphics card, but a browser slows down beyond this.
 NAMED_CLUSTERS = 12
+NAME_CLEARANCE = 0.05  # of the view; a smaller cluster's label gives way
+HALO = ", ".join(f"{x}px {y}px 1px #fff" for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5))
+MAX_SHAPE = 20  # the longer side of a picture over the shorter
 WILD_SHARE = 0.01
 MARKERS: dict[Role, dict[str, Any]] = {
     Role.NOISE: {"symbol": "x-thin", "size": 5, "line": {"width": 1, "color": MUTED}},
@@ -81,12 +84,16 @@ def draw(dots: Dots, projection: Projection, height: int = 600) -> tuple[go.Figu
 class View:
     """Axes that suit some places, and traces that suit those axes."""
 
-    def __init__(self, projection: Projection, places: Floats) -> None:
-        self._projection = projection
+    def __init__(self, projection: Projection, places: Floats, featured: Sequence[int] = ()) -> None:
+        self._featured = featured
         self._wraps = projection.crosses_date_line(places)
         self._aspect = projection.aspect(places)
         self._ranges, cropped = _ranges(self._unwrapped(places))
         self.notes = [projection.note] if projection.note else []
+        width, height = np.ptp(self._ranges, axis=1)
+        if self._aspect is not None and not 1 / MAX_SHAPE < self._aspect * height / width < MAX_SHAPE:
+            self._aspect = None
+            self.notes.append("The axes are not to one scale: the points would form a thin line.")
         if self._wraps:
             self.notes.append("Longitudes run on past 180 across the date line.")
         if cropped:
@@ -94,17 +101,18 @@ class View:
 
     def frame(self, figure: go.Figure, **cell: int) -> go.Figure:
         """Set the axes of the figure, or of the subplot at `row` and `col`."""
-        figure.update_xaxes(range=self._ranges[0], **cell)
+        figure.update_xaxes(range=self._ranges[0], constrain="domain", **cell)
         for axis in figure.select_yaxes(**cell):
             axis.range = self._ranges[1]
             if self._aspect is not None:
-                axis.update(scaleanchor=axis.anchor or "x", scaleratio=self._aspect)
+                axis.update(scaleanchor=axis.anchor or "x", scaleratio=self._aspect, constrain="domain")
         return figure
 
     def traces(self, dots: Dots, named: int = NAMED_CLUSTERS) -> list[go.Scatter]:
         """A trace for each role, and one with the labels of the largest clusters. Always these four."""
         dots = dots._replace(places=self._unwrapped(dots.places))
-        return [*(_role_trace(dots.take(dots.roles == role), role) for role in MARKERS), _names(dots, named)]
+        roles = [_role_trace(dots.take(dots.roles == role), role, self._featured) for role in MARKERS]
+        return [*roles, _names(dots, named, clearance=NAME_CLEARANCE * np.ptp(self._ranges, axis=1))]
 
     def _unwrapped(self, places: Floats) -> Floats:
         return np.column_stack([places[:, 0] % 360, places[:, 1]]) if self._wraps else places
@@ -125,7 +133,7 @@ def legend() -> list[go.Scatter]:
     ]
 
 
-def _role_trace(dots: Dots, role: Role) -> go.Scatter:
+def _role_trace(dots: Dots, role: Role, featured: Sequence[int]) -> go.Scatter:
     trace = go.Scatter(
         x=dots.places[:, 0],
         y=dots.places[:, 1],
@@ -136,28 +144,31 @@ def _role_trace(dots: Dots, role: Role) -> go.Scatter:
         hovertemplate="noise<br>%{x}, %{y}<extra></extra>",
     )
     if role != Role.NOISE:
-        trace.marker.update(COLOURS, color=(dots.labels % len(PALETTE)).astype(np.uint8))
+        trace.marker.update(COLOURS, color=colour_numbers(dots.labels, featured))
         hover = f"cluster %{{customdata}}, {role.name.lower()}<br>%{{x}}, %{{y}}<extra></extra>"
         trace.update(customdata=dots.labels, hovertemplate=hover)
     return trace
 
 
-def _names(dots: Dots, count: int) -> go.Scatter:
+def _names(dots: Dots, count: int, clearance: Floats) -> go.Scatter:
     """Each label stands on the member nearest to the middle, which for a ring is not the middle itself."""
     labels, sizes = np.unique(dots.labels[dots.labels >= 0], return_counts=True)
-    largest = labels[np.argsort(-sizes, kind="stable")[:count]]
-    members = [dots.places[dots.labels == label] for label in largest]
-    spots = [places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()] for places in members]
+    spots: dict[str, Floats] = {}
+    for label in labels[np.argsort(-sizes, kind="stable")[:count]]:
+        places = dots.places[dots.labels == label]
+        spot = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
+        if all((np.abs(spot - other) > clearance).any() for other in spots.values()):
+            spots[str(label)] = spot
     return go.Scatter(
-        x=[spot[0] for spot in spots],
-        y=[spot[1] for spot in spots],
+        x=[spot[0] for spot in spots.values()],
+        y=[spot[1] for spot in spots.values()],
         mode="text",
-        text=[str(label) for label in largest],
+        text=list(spots),
         textfont={
             "size": 13,
             "weight": 700,
             "color": INK,
-            "shadow": "0 0 2px #fff, 0 0 2px #fff, 0 0 3px #fff",
+            "shadow": HALO,
         },
         textposition="top right",
         hoverinfo="skip",
@@ -171,7 +182,7 @@ def _ranges(places: Floats) -> tuple[list[tuple[float, float]], bool]:
         return [(0.0, 1.0), (0.0, 1.0)], False
     low, inner_low, inner_high, high = np.quantile(places, [0, WILD_SHARE, 1 - WILD_SHARE, 1], axis=0)
     inner = inner_high - inner_low
-    wild = (high - low > 5 * inner) & (inner > 0)
+    wild = (high - low > 3 * inner) & (inner > 0)
     low = np.where(wild, np.maximum(low, inner_low - inner / 2), low)
     high = np.where(wild, np.minimum(high, inner_high + inner / 2), high)
     margin = np.where(high > low, 0.04 * (high - low), np.ptp(places, axis=0).max() / 10 or 1.0)

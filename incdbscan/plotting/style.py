@@ -1,13 +1,17 @@
 """The look that every picture shares."""
 
 import html
+from collections.abc import Sequence
 
+import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import NDArray
 
 # No grey and no strong red: those are kept for noise and alerts.
 PALETTE = (
     "#2b6cb8", "#f08a1d", "#2e9e5b", "#9457c7", "#12aab8", "#d9569f", "#a3a812",
-    "#96582f", "#6f9ff0", "#0c6b62", "#e3b50b", "#4b3a9b", "#74c476",
+    "#96582f", "#6f9ff0", "#0c6b62", "#e3b50b", "#4b3a9b", "#74c476", "#8f2256",
+    "#f4a3a0", "#14345e", "#c9a0e8", "#5c6b1c", "#63d6c4", "#c9a26b",
 )  # fmt: skip
 ACCENT = PALETTE[0]
 ALERT = "#d1342f"
@@ -16,9 +20,12 @@ INK = "#1f2328"
 GRID = "#e8ebef"
 
 
-def colour(label: int) -> str:
-    """A label's colour depends on nothing else, so a cluster keeps it for life."""
-    return MUTED if label < 0 else PALETTE[label % len(PALETTE)]
+def colour_numbers(labels: NDArray[np.integer], featured: Sequence[int] = ()) -> NDArray[np.uint8]:
+    """Each label's place in the palette, for life. The `featured` labels get a colour each."""
+    numbers = (labels % len(PALETTE)).astype(np.uint8)
+    for number, label in enumerate(featured[: len(PALETTE)]):
+        numbers[labels == label] = number
+    return numbers
 
 
 def literal(text: str) -> str:

@@ -10,11 +10,13 @@ from incdbscan.suggestion.results import Floats, Histogram, Ints, Knee, Plateau,
 
 # One wild point would flatten the rest of the curve, and draw the knee to itself.
 KEPT_SHARE = 0.995
+CLEAR_KNEE = 0.35
 BIN_RATIO = 1.3
 # Clusters that last while eps grows by this factor are stable; lasting longer earns no more.
 STABLE_RATIO = 1.35
-MIN_COVERED = 0.4
-MIN_VARIETY = 1.1
+# The least share of points, and variety, that clusters need: if they last, and if they do not.
+NEEDED = {True: (0.4, 1.05), False: (0.8, 1.5)}
+FILLED_OUT = 0.01
 
 
 def find_knee(ascending: Floats) -> Knee:
@@ -64,10 +66,30 @@ def best_plateau(trials: Sequence[Trial], knee: float) -> Plateau | None:
     plateaus = []
     for _, pairs in itertools.groupby(zip(trials, widths, strict=True), key=lambda pair: pair[0].clusters):
         run, run_widths = zip(*pairs, strict=True)
-        best = min(run, key=lambda trial: abs(math.log(trial.eps / knee)))
-        if best.variety >= MIN_VARIETY and best.covered >= MIN_COVERED:
-            stability = min(1.0, sum(run_widths) / math.log(STABLE_RATIO))
+        best = _best_of_run(run, knee)
+        stability = min(1.0, float(sum(run_widths)) / math.log(STABLE_RATIO))
+        # Chance breaks any cluster into pieces at a low eps, but these neither last nor cover much.
+        covered, variety = NEEDED[stability >= 0.5]
+        if best.covered >= covered and best.variety >= variety:
             # The low power keeps the many fragments of a cluster from outscoring the cluster.
             merit = stability * best.covered * (best.variety - 1) ** 0.25
-            plateaus.append(Plateau(run[0].eps, run[-1].eps, best, float(merit)))
+            plateaus.append(Plateau(run[0].eps, run[-1].eps, best, merit))
     return max(plateaus, key=lambda plateau: plateau.merit, default=None)
+
+
+def _best_of_run(run: Sequence[Trial], knee: float) -> Trial:
+    """The trial nearest to the knee; but a sparse cluster that forms only past it is left to fill out."""
+    if run[0].eps > knee:
+        return next(trial for trial in run if trial.covered >= run[-1].covered - FILLED_OUT)
+    return min(run, key=lambda trial: abs(math.log(trial.eps / knee)))
+
+
+def finest_grouping(trials: Sequence[Trial]) -> Plateau | None:
+    """The trial with the most varied clusters in which most points have a cluster.
+
+    For embeddings, whose clusters run into each other one by one, so that no number of them lasts.
+    """
+    best = max(
+        (trial for trial in trials if trial.noise <= 0.5), key=lambda trial: trial.variety, default=None
+    )
+    return Plateau(best.eps, best.eps, best, 0.0) if best and best.variety >= 2 else None

@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike
 
 import incdbscan
 from incdbscan.suggestion import wording
-from incdbscan.suggestion.curves import best_plateau, count_histogram, find_knee
-from incdbscan.suggestion.results import Evidence, Floats, Histogram, Knee, Suggestion, Trial
-from incdbscan.suggestion.survey import Metric, Survey, point_limit, sample
+from incdbscan.suggestion.curves import CLEAR_KNEE, best_plateau, count_histogram, find_knee, finest_grouping
+from incdbscan.suggestion.results import Evidence, Floats, Knee, Suggestion, Trial
+from incdbscan.suggestion.survey import WIDE, Metric, Survey, point_limit, sample
 
 MIN_POINTS = 20
-WIDE = 32  # Embeddings and long lags fill far fewer dimensions than they have.
 MIN_SAMPLE_K = 5  # A sample is not thinned so far that its min_samples falls below this.
-MAX_VALLEY_RAISE = 3
+MAX_VALLEY_RAISE = 4
+CONVINCING_MERIT = 0.4
 STEPS_TO_KNEE = 18
-STEPS_PAST_KNEE = 6
+STEPS_A_DOUBLING = 6
+MAX_REACH = 16  # times the knee
 BISECTIONS = 12
 WINDOWS = range(3, 41)
 WANTED_POINTS = 20_000  # in all windows together
@@ -80,7 +81,10 @@ def suggest_for_windows(
     start, thinning = _plan(windows, metric, min_samples)
     samples = [np.ascontiguousarray(sample(window, math.ceil(len(window) / thinning))) for window in windows]
     survey = Survey(samples, metric, p, start)
-    survey, evidence = _examine(survey, may_raise=min_samples is None)
+    evidence = _examine(survey)
+    if min_samples is None:
+        evidence = _raised_to_valley(survey, evidence)
+        survey = replace(survey, k=evidence.k)
     if eps is not None:
         chosen = survey.trial(eps)
     elif noise is not None:
@@ -140,27 +144,35 @@ def _plan(windows: Sequence[Floats], metric: Metric, min_samples: int | None) ->
     return min(by_dimension, max(4, int(np.median(sizes) / thinning) // 10)), thinning
 
 
-def _examine(survey: Survey, may_raise: bool) -> tuple[Survey, Evidence]:
-    """The survey with its final `k`, and what it shows."""
+def _examine(survey: Survey) -> Evidence:
     by_window, floor = _k_distances(survey)
-    knee = _knee(np.concatenate(by_window), floor)
-    histogram = count_histogram(knee.distance, survey.neighbour_counts(knee.distance))
-    if may_raise and _valley_is_higher(histogram, survey):
-        survey = replace(survey, k=histogram.valley or survey.k)
-        by_window, floor = _k_distances(survey)
-        knee = _knee(np.concatenate(by_window), floor)
     distances = np.sort(np.concatenate(by_window))
-    trials = tuple(survey.trials(_candidates(distances, floor, knee.distance)))
+    knee = _knee(distances, floor)
+    histogram = count_histogram(knee.distance, survey.neighbour_counts(knee.distance))
+    # Wide points are slow to cluster, and seldom need a fine choice.
+    candidates = _candidates(distances, floor, knee.distance, fineness=0.5 if survey.wide else 1.0)
+    trials = tuple(survey.trials(candidates))
+    plateau = best_plateau(trials, knee.distance)
+    if survey.wide and knee.sharpness < CLEAR_KNEE and not (plateau and plateau.merit > CONVINCING_MERIT):
+        plateau = finest_grouping(trials)
     knees = tuple(_knee(window, floor).distance for window in by_window)
     sizes = tuple(map(len, survey.windows))
-    plateau = best_plateau(trials, knee.distance)
-    return survey, Evidence(sizes, 1.0, survey.k, distances, knee, knees, histogram, trials, plateau)
+    return Evidence(sizes, 1.0, survey.k, distances, knee, knees, histogram, trials, plateau)
 
 
-def _valley_is_higher(histogram: Histogram, survey: Survey) -> bool:
-    """A valley above `k` means that stray points are dense enough to be cores."""
-    highest = min(MAX_VALLEY_RAISE * survey.k, min(map(len, survey.windows)) // 10)
-    return histogram.valley is not None and survey.k < histogram.valley <= highest
+def _raised_to_valley(survey: Survey, evidence: Evidence) -> Evidence:
+    """The evidence for `k` at a valley above it, if that gives clearer clusters.
+
+    Below such a valley lie either stray points dense enough to be cores, or a sparse cluster.
+    """
+    valley = evidence.histogram.valley
+    highest = min(MAX_VALLEY_RAISE * survey.k, min(map(len, survey.windows)) // 20)
+    if valley is None or not survey.k < valley <= highest:
+        return evidence
+    raised = _examine(replace(survey, k=valley))
+    if raised.clarity <= max(evidence.clarity, CONVINCING_MERIT):
+        return evidence
+    return replace(raised, histogram=evidence.histogram)
 
 
 def _k_distances(survey: Survey) -> tuple[list[Floats], float]:
@@ -182,11 +194,13 @@ def _knee(distances: Floats, floor: float) -> Knee:
     return knee._replace(distance=_rounded_up(knee.distance))
 
 
-def _candidates(distances: Floats, floor: float, knee: float) -> list[float]:
-    """Values of `eps` from where a quarter of the points are core, to twice the knee."""
+def _candidates(distances: Floats, floor: float, knee: float, fineness: float) -> list[float]:
+    """Values of `eps` from where a quarter of the points are core, to well past the knee."""
     lowest = min(knee, max(floor, float(np.quantile(distances, 0.25))))
-    below = np.geomspace(lowest, knee, STEPS_TO_KNEE)[:-1]
-    above = np.geomspace(knee, 2 * knee, STEPS_PAST_KNEE + 1)[1:]
+    below = np.geomspace(lowest, knee, round(fineness * STEPS_TO_KNEE))[:-1]
+    # What lies past an early knee may be a sparse cluster, and not noise.
+    reach = min(MAX_REACH, max(2.0, 1.5 * float(np.quantile(distances, 0.9)) / knee))
+    above = np.geomspace(knee, reach * knee, round(fineness * STEPS_A_DOUBLING * math.log2(reach)) + 1)[1:]
     return sorted({knee, *(_rounded_up(eps) for eps in (*below, *above))})
 
 

@@ -59,6 +59,11 @@ class Evidence:
     trials: tuple[Trial, ...]  # by ascending `eps`
     plateau: Plateau | None
 
+    @property
+    def clarity(self) -> float:
+        """For choosing between two views of the same points: 0 with no plateau, about 1 for a clear one."""
+        return self.plateau.merit if self.plateau else 0.0
+
 
 @dataclass(frozen=True)
 class Suggestion:

@@ -15,6 +15,7 @@ from incdbscan.suggestion.results import Floats, Ints, Trial
 Metric: TypeAlias = str | Callable[[Floats, Floats], float]
 
 COUNTED_SHARE = 0.01
+WIDE = 32  # More dimensions mean embeddings or long lags, which fill far fewer than they have.
 MAX_QUERIES = 10_000
 PILOT_POINTS = 200
 MAX_THREADS = 8
@@ -26,7 +27,7 @@ def point_limit(dimensions: int, metric: Metric) -> int:
         return 500
     if dimensions <= 3:
         return 250_000
-    return 20_000 if dimensions <= 32 else 5_000
+    return 20_000 if dimensions <= WIDE else 5_000
 
 
 def sample(points: NDArray[Any], count: int) -> NDArray[Any]:
@@ -44,6 +45,10 @@ class Survey:
     metric: Metric
     p: float | None
     k: int
+
+    @property
+    def wide(self) -> bool:
+        return bool(self.windows[0].shape[1] > WIDE)
 
     def k_distances(self) -> list[Floats]:
         """For each window, in ascending order: the `eps` from which a point is core."""
@@ -84,7 +89,7 @@ class Survey:
 
     @property
     def _queries(self) -> int:
-        return MAX_QUERIES // len(self.windows) + 1
+        return MAX_QUERIES // (10 if self.wide else 1) // len(self.windows) + 1
 
     def _working_eps(self) -> float:
         """Distances do not depend on a model's `eps`, but they come faster if it suits the data's scale."""

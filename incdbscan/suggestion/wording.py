@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from incdbscan.suggestion.curves import CLEAR_KNEE
 from incdbscan.suggestion.results import Evidence, Trial
 from incdbscan.suggestion.survey import Metric
 
-CLEAR_KNEE = 0.4
+DWARFING = 1.2  # the variety when one cluster has nine in ten of the clustered points
 FRAGILE_RATIO = 1.1
 UNEVEN_RATIO = 6.0  # A Gaussian cluster's own k-distances differ by about 3.
 DRIFT_RATIO = 3.0
@@ -47,8 +48,8 @@ class Story:
 
     def reasons(self) -> tuple[str, ...]:
         outcome = (
-            f"Expect {counted(self.chosen.clusters, 'cluster')} of over 1% of the points, "
-            f"with {share_text(self.chosen.covered)} of all points, and {share_text(self.chosen.noise)} noise."
+            f"Expect {share_text(self.chosen.noise)} noise, and {counted(self.chosen.clusters, 'cluster')} "
+            f"of over 1% of the points, holding {share_text(self.chosen.covered)} in all."
         )
         return (self._measured(), self._why_min_samples(), *self._copies(), self._why_eps(), outcome)
 
@@ -108,24 +109,26 @@ class Story:
             yield "The k-distances have no clear knee: no gap in density parts clusters from noise."
         if chosen.clusters == 0:
             yield "No cluster holds over 1% of the points."
-        elif chosen.variety < 1.1:
+        elif chosen.variety < DWARFING:
             nearly = "one cluster" if chosen.clusters == 1 else "one cluster that dwarfs the rest"
+            others = ""
             if plateau is None:
-                yield f"This gives {nearly}, and no eps gives several: good for finding outliers, not groups."
-            else:
-                other = f"eps = {self._distance(plateau.best.eps)} gives {plateau.best.clusters}"
-                yield f"This gives {nearly}: good for finding outliers, not groups. {other}."
+                others = " No eps gives several that last."
+            elif plateau.best != chosen:
+                others = f" eps = {self._distance(plateau.best.eps)} gives {plateau.best.clusters}."
+            yield f"This gives {nearly}, which suits finding outliers more than groups.{others}"
         elif plateau is not None and chosen == plateau.best and plateau.high < FRAGILE_RATIO * plateau.low:
             yield "The clusters are fragile: a change of 10% in eps changes their number."
 
     def _density_doubts(self) -> Iterator[str]:
         distances, knees = self.evidence.k_distances, self.evidence.knee_by_window
-        distances = distances[(distances > 0) & (distances <= self.evidence.knee.distance)]
-        dense, sparse = np.quantile(distances, [0.1, 0.9]) if len(distances) else (1.0, 1.0)
+        distances = distances[distances > 0]
+        dense, sparse = np.quantile(distances, [0.1, 0.8]) if len(distances) else (1.0, 1.0)
         if sparse > UNEVEN_RATIO * dense:
             yield (
-                f"Densities are too different for one eps: k-distances run from {self._distance(dense)} to "
-                f"{self._distance(sparse)}, noise apart. Close, dense groups will merge, or sparse ones be noise."
+                "Densities are too different for one eps: common k-distances run from "
+                f"{self._distance(dense)} to {self._distance(sparse)}. Dense groups that lie close together "
+                "will merge, or else sparse ones will be noise."
             )
         low, high = np.quantile(knees, [0.1, 0.9])
         if high > DRIFT_RATIO * low:
