@@ -68,10 +68,12 @@ class Driver:
 
     def fix_dimensions(self, dimensions: int) -> None:
         self.dimensions = dimensions
-        self.engine.space.dimensions = 3 if self._metric.is_spherical else dimensions
+        space = self.engine.space
+        space.dimensions = 3 if self._metric.is_spherical else dimensions
+        space.euclidean_dimensions = space.dimensions * (space.norm == state.EUCLIDEAN)
         self.engine.roster.given_dimensions = dimensions * self._metric.keeps_given
         for path in ("space.probe", "space.probe_high"):
-            self.storage.lengthen(path, self.engine.space.dimensions)
+            self.storage.lengthen(path, space.dimensions)
         self._switchboard = Switchboard(self.storage, self._metric, self._index)
 
     def _prepare(self, batch: Batch, window_size: int | None) -> None:

@@ -219,7 +219,7 @@ class IncrementalDBSCAN:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], metric: Distance | None = None) -> Self:
-        """A model that continues as the saved one would. A function that was its metric must be passed again."""
+        """A model that continues as the saved one would. A metric of your own must be passed again."""
         return cls.from_bytes(Path(path).read_bytes(), metric)
 
     def __reduce__(self) -> tuple[Any, ...]:

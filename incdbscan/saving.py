@@ -51,7 +51,7 @@ def decode(data: bytes) -> State:
     _, version, header_size = PREFIX.unpack_from(data)
     if version > FORMAT_VERSION:
         raise StateError(
-            f"the saved state has format {version}, which is newer than this release's {FORMAT_VERSION}: upgrade incdbscan"
+            f"the saved state has format {version}, newer than {FORMAT_VERSION}: upgrade incdbscan"
         )
     body = memoryview(data)[:-DIGEST_SIZE]
     if hashlib.sha256(body).digest() != data[-DIGEST_SIZE:]:

@@ -20,13 +20,13 @@ SCORINGS = {False: SCORE_NONE, "noise": SCORE_NOISE, True: SCORE_ALL}
 
 
 class SlidingWindow:
-    """Keeps the `size` latest arrivals, or the times within `duration` of the latest. With neither, keeps all.
+    """Keeps the `size` latest arrivals, or the times within `duration` of the latest, or else all.
 
     >>> window = SlidingWindow(IncrementalDBSCAN(eps=1, min_samples=2), size=2)
     >>> [(event.step, event.kind) for event in window.push([[0], [1], [9]]).cluster_events]
     [(1, 'born'), (2, 'died')]
 
-    Points that reach the model without a time count as arriving at the window's present, or at its first time.
+    Points put into the model without a time take the window's present time, or its first.
     """
 
     def __init__(

@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.broker"]
+pytest_plugins = ["tests.broker", "tests.browser"]

@@ -8,18 +8,18 @@ ABSENT, NOISE, BORDER, CORE = range(4)
 EARTH_RADIUS = 6_371_008.8
 
 
-def pairwise(A, B, metric, p=None):
-    """Distances between all rows of A and of B, in the unit of eps."""
+def pairwise(rows, others, metric, p=None):
+    """Distances between each row and each of the others, in the unit of eps."""
     if callable(metric):
-        return np.array([[metric(a, b) for b in B] for a in A]).reshape(len(A), len(B))
+        return np.array([[metric(a, b) for b in others] for a in rows]).reshape(len(rows), len(others))
     if metric in ("geo", "haversine"):
-        a, b = (np.radians(X) if metric == "geo" else X for X in (A[:, None], B[None]))
+        a, b = (np.radians(X) if metric == "geo" else X for X in (rows[:, None], others[None]))
         sines = np.sin((a - b) / 2) ** 2
         haversine = sines[..., 0] + np.cos(a[..., 0]) * np.cos(b[..., 0]) * sines[..., 1]
         return 2 * np.arcsin(np.sqrt(haversine.clip(0, 1))) * (EARTH_RADIUS if metric == "geo" else 1)
     if metric == "cosine":
-        A, B = (X / np.linalg.norm(X, axis=1, keepdims=True) for X in (A, B))
-    gaps = np.abs(A[:, None] - B[None])
+        rows, others = (X / np.linalg.norm(X, axis=1, keepdims=True) for X in (rows, others))
+    gaps = np.abs(rows[:, None] - others[None])
     if metric == "chebyshev":
         return gaps.max(axis=2)
     exponent = {"manhattan": 1, "minkowski": p}.get(metric, 2)

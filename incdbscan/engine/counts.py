@@ -5,7 +5,7 @@ stops at twice `min_samples`, and the counts of a dense group rest, so density c
 """
 
 from incdbscan.engine.containers import push
-from incdbscan.engine.groups import find_members, near_lanes
+from incdbscan.engine.groups import LARGE_GROUP, find_members, near_lanes
 from incdbscan.engine.jit import LANES, add_to_lanes, below, count_lanes, first_lane, inline, kernel
 from incdbscan.engine.links import is_linked, leave_unlinked, link_once, mark_linked
 from incdbscan.engine.slabs import end_block, first_block
@@ -42,8 +42,14 @@ def weight_in_lanes(engine: Engine, block: int, lanes: int) -> int:
 def weight_near_probe(engine: Engine, group: Group, enough: int) -> int:
     """The weight of the group's members near the probe, or at least `enough` of it."""
     total = 0
-    for index in range(find_members(engine, group, enough, False)):
-        total += weight_of(engine, engine.found.items[index])
+    if group.size < LARGE_GROUP:
+        for block in range(first_block(group), end_block(group)):
+            total += weight_in_lanes(engine, block, near_lanes(engine, group, block))
+            if total >= enough:
+                break
+    else:
+        for index in range(find_members(engine, group, enough, False)):
+            total += weight_of(engine, engine.found.items[index])
     return total
 
 

@@ -176,7 +176,7 @@ def answer_queries(
     numbers: Table[int],
     distances: Table[float],
 ) -> bool:
-    """Answer the question for the rows up to `stop`, in `distances` for CORE_DISTANCE and else in `numbers`."""
+    """Answer for the rows up to `stop`: in `distances` for CORE_DISTANCE, else in `numbers`."""
     step = engine.step
     while step.row < stop:
         if not reserve(engine.trees.pool, 0):  # a large group may have asked for a tree
@@ -200,7 +200,7 @@ def register_groups(engine: Engine) -> bool:
             if engine.source == TREE and not reserve(engine.trees.pool, rtree.nodes_to_insert(engine)):
                 return False
             aim_at(engine.space, engine.centres, step.row)
-            group.radius = 0.0
+            group.radius, engine.hits.size = 0.0, 0
             sources.register(engine, step.row)
             for slot in range(group.start, group.start + group.size):
                 aim_at(engine.space, engine.slabs.places, slot)

@@ -140,6 +140,7 @@ def connect(engine: Engine, core: int) -> None:
 
 @inline
 def cut(engine: Engine, group: int) -> None:
+    engine.branches[group].former_parent = engine.branches[group].parent
     unhang(engine, group)
     push(engine.step.cut_off, group)
 

@@ -1,10 +1,10 @@
-"""Groups of points within eps / 2 of a centre, which makes them all neighbours of each other."""
+"""Groups of points that are all neighbours of each other, and the search within one."""
 
 import math
 
 from incdbscan.engine import rtree, sources
 from incdbscan.engine.containers import NONE, give_back, push, reserve, take
-from incdbscan.engine.jit import LANES, at_most, first_lane, inline, kernel, spread
+from incdbscan.engine.jit import LANES, at_most, bits_of, first_lane, float_from, inline, kernel, spread
 from incdbscan.engine.links import start_list, unlink_all
 from incdbscan.engine.slabs import (
     append_member,
@@ -27,18 +27,54 @@ from incdbscan.engine.space import (
 )
 from incdbscan.engine.state import CUSTOM, FANOUT, TREE, Engine, Group
 
-LARGE_GROUP = 256
+SPARSE = 8  # times min_samples
+LARGEST_CHECKED = 4 * LANES
+LARGE_GROUP = 512
 SCANS_WORTH_A_TREE = 200  # building a tree costs about as much as so many scans
+
+
+@inline
+def is_near_centre(engine: Engine, group: int) -> bool:
+    return distance_in(engine.space, engine.centres, group) <= engine.space.join_limit
+
+
+@inline
+def is_sparse(engine: Engine) -> bool:
+    """Whether the hits hold so few points that no group among them is likely to grow dense."""
+    total = 0
+    for hit in range(engine.hits.size):
+        group = engine.groups[engine.hits.items[hit]]
+        total += group.size
+    return total <= SPARSE * engine.min_samples and engine.source == TREE
+
+
+@inline
+def all_near(engine: Engine, group: Group) -> bool:
+    for block in range(first_block(group), end_block(group)):
+        if near_lanes(engine, group, block) != member_lanes(group, block):
+            return False
+    return True
 
 
 @kernel
 def choose_group(engine: Engine) -> int:
-    """A group among the hits that the probe may join, or NONE."""
-    if engine.space.norm != CUSTOM:
-        for hit in range(engine.hits.size):
-            group = engine.hits.items[hit]
-            if distance_in(engine.space, engine.centres, group) <= engine.space.join_limit:
-                return group
+    """A group among the hits whose members are all neighbours of the probe, or NONE.
+
+    Near the centre of a compact group that needs no check. Where points are sparse, checking
+    each member of a small group lets it reach further, which leaves fewer groups.
+    """
+    if engine.space.norm == CUSTOM:
+        return NONE
+    sparse = is_sparse(engine)
+    for hit in range(engine.hits.size):
+        number = engine.hits.items[hit]
+        group = engine.groups[number]
+        if sparse and group.size < LARGEST_CHECKED:
+            if all_near(engine, group):
+                group.compact = group.compact and is_near_centre(engine, number)
+                return number
+        elif group.compact and is_near_centre(engine, number):
+            return number
     return NONE
 
 
@@ -64,7 +100,7 @@ def found_group(engine: Engine) -> int:
     group.start, group.slab_class = take_slab(engine.slabs, 0), 0
     group.size = group.cores = group.members = group.member_cores = group.scanned = 0
     group.component = group.home = group.tree = NONE
-    group.dense, group.radius = False, 0.0
+    group.dense, group.compact, group.radius = False, True, 0.0
     store_probe(engine.space, engine.centres, number)
     if engine.links.enabled:
         start_list(engine.links, number)
@@ -79,8 +115,9 @@ def join_group(engine: Engine, number: int, point: int, count: int) -> None:
     engine.points[point].group = number
     append_member(engine, group, point, count)
     sources.cover_probe(engine, number)
+    group.scanned = max(group.scanned - SCANS_WORTH_A_TREE // LANES, 0)
     if group.tree != NONE:
-        rtree.insert(engine, group.tree, point)
+        rtree.insert(engine, rtree.descend(engine, group.tree), point)
 
 
 @inline
@@ -137,7 +174,7 @@ def plant_tree(engine: Engine, group: Group) -> None:
     group.tree = rtree.new_node(engine, 0, True)
     for slot in range(group.start, group.start + group.size):
         aim_at(space, engine.slabs.places, slot)
-        rtree.insert(engine, group.tree, engine.slabs.points[slot])
+        rtree.insert(engine, rtree.descend(engine, group.tree), engine.slabs.points[slot])
     space.probe_row = row
     for axis in range(space.dimensions):
         space.probe[axis] = space.probe_high[axis]
@@ -154,12 +191,24 @@ def charge_scan(engine: Engine, group: Group, blocks: int) -> None:
 
 
 @kernel
+def find_in_tree(engine: Engine, root: int, enough: int) -> int:
+    walk, beyond_eps = engine.trees.point_walk, float_from(bits_of(engine.space.limit) + 1)
+    engine.found.size = 0
+    rtree.open_node(engine, walk, root, beyond_eps)
+    while walk.size and engine.found.size < enough:
+        point = rtree.next_nearer(engine, walk, beyond_eps)
+        if point != NONE:
+            push(engine.found, point)
+    walk.size = 0
+    return engine.found.size
+
+
+@kernel
 def find_members(engine: Engine, group: Group, enough: int, cores_only: bool) -> int:
     """List in `engine.found` the members near the probe, or at least `enough`, and return how many."""
     found, slabs = engine.found, engine.slabs
     if group.tree != NONE and (group.cores == group.size or not cores_only):
-        rtree.search(engine, group.tree, engine.space.probe, found, enough)
-        return found.size
+        return find_in_tree(engine, group.tree, enough)
     found.size, block = 0, end_block(group)
     while block > first_block(group) and found.size < enough:  # newer members first: they stay longer
         block -= 1

@@ -5,10 +5,10 @@ for one, which is nearly always next to it. A search that runs dry has listed a 
 The root's own tree is walked in step with the search, so a split costs only its smaller side.
 """
 
-from incdbscan.engine.containers import NONE, pop, push, reserve
+from incdbscan.engine.containers import NONE, push, put, reserve, room_to_sort, sort
 from incdbscan.engine.forest import UNRANKED, crown, hang, new_component, push_children, renew_ranks
 from incdbscan.engine.groups import core_near_probe
-from incdbscan.engine.jit import inline, kernel
+from incdbscan.engine.jit import bits_of, inline, kernel
 from incdbscan.engine.ledger import move_group
 from incdbscan.engine.links import list_linked
 from incdbscan.engine.slabs import is_core
@@ -148,6 +148,21 @@ def mend(engine: Engine, start: int, root: int) -> bool:
     return True
 
 
+@inline
+def hang_back(engine: Engine, group: int) -> bool:
+    """Try another witness for the lost edge, which needs no search."""
+    branch, visit = engine.branches[group], engine.visits[0]
+    parent, visit.group = branch.former_parent, group
+    if (
+        engine.groups[parent].cores
+        and engine.branches[parent].rank < branch.rank
+        and find_witness(engine, visit, parent)
+    ):
+        hang(engine, group, parent, visit.own_witness, visit.previous_witness)
+        return True
+    return False
+
+
 @kernel
 def change_root(engine: Engine, group: int) -> None:
     """The root's tree, in `walked`, is the smaller side. So the group becomes the root, and it is mended."""
@@ -161,16 +176,29 @@ def change_root(engine: Engine, group: int) -> None:
 @kernel
 def mend_all(engine: Engine) -> bool:
     """Each cluster is one tree again, unless room ran out."""
-    while engine.step.cut_off.size:
-        if not reserve(engine.component_pool, 1):
-            return False
-        group = pop(engine.step.cut_off)
+    cut_off = engine.step.cut_off
+    if not reserve(engine.component_pool, cut_off.size) & reserve(
+        engine.sort_pool, room_to_sort(cut_off.size)
+    ):
+        return False
+    # Outer pieces go first: once split off, they are not searched again as part of an inner piece.
+    for index in range(cut_off.size):
+        put(
+            engine.sorted,
+            index,
+            -bits_of(engine.branches[cut_off.items[index]].rank) >> 32,
+            cut_off.items[index],
+        )
+    sort(engine.sorted, cut_off.size)
+    for index in range(cut_off.size):
+        group = engine.sorted[index].item
         component = engine.groups[group].component
         if component == NONE or engine.branches[group].parent != NONE:
             continue
         root = engine.components[component].root
         if root == NONE:
             crown(engine, group)
-        elif root != group and not mend(engine, group, root):
+        elif root != group and not hang_back(engine, group) and not mend(engine, group, root):
             change_root(engine, group)
+    cut_off.size = 0
     return True

@@ -6,78 +6,110 @@ infinitely far from everything, and a node is searched without looking at which 
 
 import math
 
-from incdbscan.engine.containers import NONE, Stack, give_back, push, put, sort, take
+from incdbscan.engine.containers import NONE, Entry, give_back, sort, take
 from incdbscan.engine.jit import (
     LANES,
     Lanes,
     Table,
     at_most,
+    block_of,
     count_lanes,
     first_lane,
     inline,
     kernel,
     lane,
+    lane_of,
     largest,
     load,
     maximum,
     minimum,
+    prefetch,
     smallest,
     spread,
 )
 from incdbscan.engine.space import add_axis
-from incdbscan.engine.state import FANOUT, Engine, Walk
+from incdbscan.engine.state import EUCLIDEAN, FANOUT, OVERSHOOT, Engine, Walk
 
 FULL = (1 << FANOUT) - 1
 SPARSE_NODE = FANOUT // 4  # a node with so few entries tries to join a sibling
-ORDER_SCALE = float(1 << 40)
+LAST_POSITION = (1 << 16) - 1  # two passes of the radix sort
 
 
 @inline
 def low_index(engine: Engine, entry: int, axis: int) -> int:
     """Where an entry's lower bound lies in `boxes`. Its upper bound lies LANES further."""
-    return (entry // LANES * engine.space.dimensions + axis) * 2 * LANES + entry % LANES
+    return (block_of(entry) * engine.space.dimensions + axis) * 2 * LANES + lane_of(entry)
 
 
 @inline
-def box_distances(engine: Engine, entry: int, low: Table[float], high: Table[float]) -> Lanes:
-    """From a box to LANES entries. Rounding is monotonic, so no point in them comes out nearer."""
-    boxes, total = engine.trees.boxes, spread(0.0)
-    for axis in range(engine.space.dimensions):
-        at = low_index(engine, entry, axis)
-        gap = maximum(load(boxes, at) - spread(high[axis]), spread(low[axis]) - load(boxes, at + LANES))
-        total = add_axis(engine.space, total, maximum(gap, spread(0.0)))
+def box_distances(engine: Engine, norm: int, dimensions: int, block: int, high: Table[float]) -> Lanes:
+    """From the box between the probe and `high` to a block of entries.
+
+    Rounding is monotonic, so no point inside an entry comes out nearer.
+    """
+    boxes, low, total = engine.trees.boxes, engine.space.probe, spread(0.0)
+    for axis in range(dimensions):
+        at = (block * dimensions + axis) * 2 * LANES
+        start = maximum(load(boxes, at), spread(low[axis]))  # of the two boxes' overlap on this axis
+        end = minimum(load(boxes, at + LANES), spread(high[axis]))
+        total = add_axis(engine.space, norm, total, maximum(start, end) - end)
     return total
 
 
-@kernel
-def search(engine: Engine, root: int, high: Table[float], results: Stack, enough: int) -> None:
-    """List the items within eps of the box from the probe to `high`, or at least `enough` of them."""
+@inline
+def search_space(engine: Engine, norm: int, dimensions: int, high: Table[float]) -> None:
+    """Breadth first, so the queue holds the inner nodes, then the leaves, and then the groups."""
     trees, limit = engine.trees, spread(engine.space.limit)
-    trees.queue[0] = root
-    queued, results.size = 1, 0
-    while queued and results.size < enough:
-        queued -= 1
-        first = trees.queue[queued] * FANOUT
-        near = 0
-        for offset in range(0, FANOUT, LANES):
-            near |= at_most(box_distances(engine, first + offset, engine.space.probe, high), limit) << offset
-        trees.nodes_searched += 1
-        if trees.nodes[first // FANOUT].level:
-            while near:
-                trees.queue[queued] = trees.children[first + first_lane(near)]
-                queued += 1
-                near &= near - 1
-        while near:
-            push(results, trees.children[first + first_lane(near)])
-            near &= near - 1
+    queue, head, queued = trees.queue, 0, 1
+    queue[0] = trees.root
+    for _ in range(trees.nodes[trees.root].level + 1):
+        start, head = head, queued
+        for index in range(start, head):
+            first, near = queue[index] * FANOUT, 0
+            for offset in range(0, FANOUT, LANES):
+                distances = box_distances(engine, norm, dimensions, block_of(first + offset), high)
+                near |= at_most(distances, limit) << offset
+            queued = append_children(engine, first, near, queued)
+    engine.hits.size = queued - head
+    for hit in range(queued - head):
+        engine.hits.items[hit] = queue[head + hit]
+        prefetch(engine.groups, queue[head + hit])
+    trees.nodes_searched += head
+
+
+@inline
+def append_children(engine: Engine, first: int, chosen: int, queued: int) -> int:
+    end = queued + count_lanes(chosen)
+    while True:  # writing past the end is cheaper than a mispredicted branch
+        for offset in range(OVERSHOOT):
+            place = first_lane(chosen | 1 << FANOUT - 1)
+            engine.trees.queue[queued + offset] = engine.trees.children[first + place]
+            chosen &= chosen - 1
+        queued += OVERSHOOT
+        if queued >= end:
+            return end
+
+
+@kernel
+def search(engine: Engine, high: Table[float]) -> None:
+    """The hits are the groups within eps of the box from the probe to `high`."""
+    space = engine.space
+    if space.euclidean_dimensions == 2:
+        search_space(engine, EUCLIDEAN, 2, high)
+    elif space.euclidean_dimensions == 3:
+        search_space(engine, EUCLIDEAN, 3, high)
+    elif space.norm == EUCLIDEAN:
+        search_space(engine, EUCLIDEAN, space.dimensions, high)
+    else:
+        search_space(engine, space.norm, space.dimensions, high)
 
 
 @kernel
 def open_node(engine: Engine, walk: Walk, node: int, bound: float) -> None:
     """Queue the node's entries that are nearer than `bound`, the nearest on top."""
-    bottom = walk.size
+    space, bottom = engine.space, walk.size
     for first in range(node * FANOUT, (node + 1) * FANOUT, LANES):
-        distances = box_distances(engine, first, engine.space.probe, engine.space.probe)
+        distances = box_distances(engine, space.norm, space.dimensions, block_of(first), space.probe)
         near = at_most(spread(bound), distances) ^ ((1 << LANES) - 1)
         while near:
             distance, hole = lane(distances, first_lane(near)), walk.size
@@ -210,19 +242,20 @@ def middle(engine: Engine, entry: int, axis: int) -> float:
 
 
 @kernel
-def order_entries(engine: Engine, node: int) -> None:
-    """Sort a full node's entries into `trees.order`, along the axis where they spread most."""
-    first, widest, start, width = node * FANOUT, 0, 0.0, -1.0
+def order_entries(engine: Engine, entries: Table[Entry], count: int) -> None:
+    """Sort tree entries, which are the items, along the axis where they spread most."""
+    widest, start, width = 0, 0.0, -1.0
     for axis in range(engine.space.dimensions):
         low, high = math.inf, -math.inf
-        for entry in range(first, first + FANOUT):
-            low, high = min(low, middle(engine, entry, axis)), max(high, middle(engine, entry, axis))
+        for index in range(count):
+            coordinate = middle(engine, entries[index].item, axis)
+            low, high = min(low, coordinate), max(high, coordinate)
         if high - low > width:
             widest, start, width = axis, low, high - low
-    for place in range(FANOUT):
-        share = (middle(engine, first + place, widest) - start) / width if width else 0.0
-        put(engine.trees.order, place, int(share * ORDER_SCALE), first + place)
-    sort(engine.trees.order, FANOUT)
+    for index in range(count):
+        share = (middle(engine, entries[index].item, widest) - start) / width if width else 0.0
+        entries[index].key = int(share * LAST_POSITION)
+    sort(entries, count)
 
 
 @kernel
@@ -246,12 +279,15 @@ def split(engine: Engine, number: int) -> None:
             number = deepen(engine, number)
         parent = nodes[number].entry // FANOUT
         sibling = new_node(engine, nodes[number].level, nodes[number].of_points)
-        order_entries(engine, number)
+        for place in range(FANOUT):
+            engine.trees.order[place].item = number * FANOUT + place
+        order_entries(engine, engine.trees.order, FANOUT)
         for place in range(FANOUT // 2, FANOUT):
             move_entry(engine, engine.trees.order[place].item, sibling)
         adopt(engine, parent, sibling)
         refit(engine, sibling)
         refit(engine, number)
+        engine.trees.splits += not nodes[number].of_points
         number = parent
 
 
@@ -262,13 +298,42 @@ def nodes_to_insert(engine: Engine) -> int:
 
 
 @kernel
-def insert(engine: Engine, root: int, item: int) -> None:
-    """Add an item whose box is the probe."""
+def descend(engine: Engine, root: int) -> int:
+    """A leaf that suits the probe."""
     node = root
     while engine.trees.nodes[node].level:
         node = engine.trees.children[best_entry(engine, node, NONE)]
-    widen(engine, adopt(engine, node, item))
-    split(engine, node)
+    return node
+
+
+@inline
+def growth(engine: Engine, entry: int) -> float:
+    total = 0.0
+    for axis in range(engine.space.dimensions):
+        at, coordinate = low_index(engine, entry, axis), engine.space.probe[axis]
+        low, high = engine.trees.boxes[at], engine.trees.boxes[at + LANES]
+        total += max(low - coordinate, coordinate - high, 0.0) + (high - low) * 1e-6
+    return total
+
+
+@kernel
+def leaf_among_hits(engine: Engine) -> int:
+    """The best leaf of those that the last search reached. A descent can miss it where nodes overlap."""
+    best, least, previous = NONE, math.inf, NONE
+    for hit in range(engine.hits.size):
+        leaf = engine.groups[engine.hits.items[hit]].entry // FANOUT
+        if leaf != previous and leaf != engine.trees.root:
+            cost, previous = growth(engine, engine.trees.nodes[leaf].entry), leaf
+            if cost < least:
+                best, least = leaf, cost
+    return descend(engine, engine.trees.root) if best == NONE else best
+
+
+@kernel
+def insert(engine: Engine, leaf: int, item: int) -> None:
+    """Add an item whose box is the probe."""
+    widen(engine, adopt(engine, leaf, item))
+    split(engine, leaf)
 
 
 @kernel

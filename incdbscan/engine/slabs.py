@@ -1,7 +1,7 @@
 """A group's members lie side by side in a slab of 2**k slots, so that a scan takes LANES at a time."""
 
 from incdbscan.engine.containers import NONE, reserve
-from incdbscan.engine.jit import LANES, inline, kernel
+from incdbscan.engine.jit import LANES, block_of, inline, kernel, lane_of
 from incdbscan.engine.space import coordinate_index, store_probe
 from incdbscan.engine.state import Engine, Group, Slabs
 
@@ -10,30 +10,30 @@ ALL_LANES = (1 << LANES) - 1
 
 @inline
 def first_block(group: Group) -> int:
-    return group.start // LANES
+    return block_of(group.start)
 
 
 @inline
 def end_block(group: Group) -> int:
-    return (group.start + group.size + LANES - 1) // LANES
+    return block_of(group.start + group.size + LANES - 1)
 
 
 @inline
 def member_lanes(group: Group, block: int) -> int:
     """A slab either fills whole blocks or lies within one."""
     count = min(group.start + group.size - block * LANES, LANES)
-    return ((1 << count) - 1) & (ALL_LANES << group.start % LANES)
+    return ((1 << count) - 1) & (ALL_LANES << lane_of(group.start))
 
 
 @inline
 def is_core(slabs: Slabs, slot: int) -> bool:
-    return slabs.core_lanes[slot // LANES] >> slot % LANES & 1 != 0
+    return slabs.core_lanes[block_of(slot)] >> lane_of(slot) & 1 != 0
 
 
 @inline
 def set_core(slabs: Slabs, slot: int, core: bool) -> None:
-    others = slabs.core_lanes[slot // LANES] & ~(1 << slot % LANES)
-    slabs.core_lanes[slot // LANES] = others | core << slot % LANES
+    others = slabs.core_lanes[block_of(slot)] & ~(1 << lane_of(slot))
+    slabs.core_lanes[block_of(slot)] = others | core << lane_of(slot)
 
 
 @inline

@@ -7,10 +7,12 @@ from incdbscan.engine.jit import (
     LANES,
     Lanes,
     Table,
+    block_of,
     call_back,
     inline,
     kernel,
     lane,
+    lane_of,
     load,
     maximum,
     power,
@@ -36,18 +38,18 @@ def ask(space: Space, request: int, subject: int) -> float:
 
 
 @inline
-def add_axis(space: Space, total: Lanes, difference: Lanes) -> Lanes:
-    if space.norm == EUCLIDEAN:
+def add_axis(space: Space, norm: int, total: Lanes, difference: Lanes) -> Lanes:
+    if norm == EUCLIDEAN:
         return total + difference * difference
     length = maximum(difference, spread(0.0) - difference)
-    if space.norm == MANHATTAN:
+    if norm == MANHATTAN:
         return total + length
-    if space.norm == CHEBYSHEV:
+    if norm == CHEBYSHEV:
         return maximum(total, length)
     return total + raise_to_exponent(space, length * spread(space.scale))
 
 
-@inline
+@kernel
 def raise_to_exponent(space: Space, length: Lanes) -> Lanes:
     whole = int(space.exponent)
     if whole != space.exponent or whole > LARGEST_MULTIPLIED_EXPONENT:
@@ -69,24 +71,41 @@ def take_root(space: Space, distance: float) -> float:
 
 
 @inline
+def sum_axes(space: Space, norm: int, dimensions: int, places: Table[float], block: int) -> Lanes:
+    total = spread(0.0)
+    for axis in range(dimensions):
+        coordinates = load(places, (block * dimensions + axis) * LANES)
+        total = add_axis(space, norm, total, coordinates - spread(space.probe[axis]))
+    return total
+
+
+@kernel
+def sum_any_axes(space: Space, places: Table[float], block: int) -> Lanes:
+    if space.norm == EUCLIDEAN:
+        return sum_axes(space, EUCLIDEAN, space.dimensions, places, block)
+    return sum_axes(space, space.norm, space.dimensions, places, block)
+
+
+@inline
 def block_distances(space: Space, places: Table[float], block: int) -> Lanes:
     """From the probe to the places of one block of a table laid out as [block, axis, lane]."""
-    total = spread(0.0)
-    for axis in range(space.dimensions):
-        coordinates = load(places, (block * space.dimensions + axis) * LANES)
-        total = add_axis(space, total, coordinates - spread(space.probe[axis]))
-    return total
+    # Constants let the compiler unroll the plane and the sphere, the commonest spaces.
+    if space.euclidean_dimensions == 2:
+        return sum_axes(space, EUCLIDEAN, 2, places, block)
+    if space.euclidean_dimensions == 3:
+        return sum_axes(space, EUCLIDEAN, 3, places, block)
+    return sum_any_axes(space, places, block)
 
 
 @inline
 def coordinate_index(space: Space, slot: int, axis: int) -> int:
     """In a table laid out as [block, axis, lane]."""
-    return (slot // LANES * space.dimensions + axis) * LANES + slot % LANES
+    return (block_of(slot) * space.dimensions + axis) * LANES + lane_of(slot)
 
 
 @kernel
 def distance_in(space: Space, places: Table[float], slot: int) -> float:
-    return lane(block_distances(space, places, slot // LANES), slot % LANES)
+    return lane(block_distances(space, places, block_of(slot)), lane_of(slot))
 
 
 @kernel

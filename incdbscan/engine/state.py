@@ -14,6 +14,8 @@ TREE, SCAN, EXTERNAL = range(3)
 ASK_DISTANCE, ASK_ADD, ASK_WIDEN, ASK_REMOVE, ASK_SEARCH, ASK_NEAREST = range(6)
 
 FANOUT = 2 * LANES
+OVERSHOOT = 4  # a search may write so many items past its results
+PREFETCHED = 4  # how far a loop over scattered records looks ahead
 SLAB_CLASSES = 32
 
 
@@ -54,8 +56,9 @@ class Group(Struct):
     tree: Int32  # the root of an R-tree of its own points, or NONE
     slab_class: Int8  # the slab has 2**slab_class slots
     dense: bool  # so large that every member is core; the members' counts rest
+    compact: bool  # every member is within eps / 2 of its centre
     moved: bool  # to another component, in this step
-    scanned: int  # blocks read while it had no tree
+    scanned: int  # blocks read while it had no tree, less what a tree would have cost
     visit: int  # the last search of the forest that reached it
     radius: float  # no member is farther from its centre; kept only for sources other than TREE
 
@@ -66,6 +69,7 @@ class Branch(Struct):
 
     rank: float  # 0 at a root, and greater than the parent's elsewhere
     parent: Int32
+    former_parent: Int32  # while it is cut off
     first_child: Int32
     next_sibling: Int32
     previous_sibling: Int32
@@ -150,6 +154,7 @@ class Trees(Struct):
     order: Table[Entry]  # [FANOUT], to split a node
     group_walk: Walk
     point_walk: Walk
+    splits: int  # in the tree of groups, since it was packed
     searches: int
     nodes_searched: int
 
@@ -200,6 +205,7 @@ class Space(Struct):
 
     dimensions: int
     norm: int
+    euclidean_dimensions: int  # 0 for other norms
     exponent: float  # of MINKOWSKI
     scale: float  # a power of two that keeps MINKOWSKI's powers in range
     eps: float  # with the root taken

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from incdbscan.engine.containers import NONE
 from incdbscan.engine.jit import LANES, stored_as
-from incdbscan.engine.state import FANOUT, SLAB_CLASSES, Engine
+from incdbscan.engine.state import FANOUT, OVERSHOOT, SLAB_CLASSES, Engine
 
 CACHE_LINE = 64
 SMALL_TABLE = 4096  # bytes; not worth aligning
@@ -73,7 +73,7 @@ TABLES: dict[str, dict[str, Length]] = {
         "trees.nodes": _rows,
         "trees.children": lambda engine, rows: rows * FANOUT,
         "trees.boxes": lambda engine, rows: rows * FANOUT * 2 * engine.space.dimensions,
-        "trees.queue": _walk,
+        "trees.queue": lambda engine, rows: rows * (FANOUT + 1) + OVERSHOOT,
         "trees.group_walk.pending": _walk,
         "trees.point_walk.pending": _walk,
         "trees.order": lambda engine, rows: FANOUT,

@@ -6,14 +6,14 @@ can stop for lack of room and go on where it was.
 
 from incdbscan.engine import borders, counts, forest, groups, roster, window
 from incdbscan.engine.containers import NONE, pop, reserve
-from incdbscan.engine.jit import inline, kernel
+from incdbscan.engine.jit import inline, kernel, prefetch
 from incdbscan.engine.ledger import touch
 from incdbscan.engine.mending import mend_all
 from incdbscan.engine.report import report
 from incdbscan.engine.slabs import set_core
 from incdbscan.engine.sources import find_near_point, find_near_probe
-from incdbscan.engine.space import aim_at_row
-from incdbscan.engine.state import ABSENT, CORE, Engine
+from incdbscan.engine.space import aim_at_row, coordinate_index
+from incdbscan.engine.state import ABSENT, CORE, PREFETCHED, Engine
 
 
 @kernel
@@ -136,11 +136,25 @@ def decide_roles(engine: Engine) -> bool:
     return True
 
 
+@inline
+def prefetch_surroundings(engine: Engine, number: int) -> None:
+    point = engine.points[number]
+    prefetch(engine.groups, point.group)
+    prefetch(engine.branches, point.group)
+    prefetch(engine.points, point.next_border)
+    prefetch(engine.slabs.points, point.slot)
+    for axis in range(min(engine.space.dimensions, 3)):
+        prefetch(engine.slabs.places, coordinate_index(engine.space, point.slot, axis))
+
+
 @kernel
 def finish_step(engine: Engine) -> bool:
     """Remove the dismissed points and end the step, unless room ran out."""
     leaving = engine.step.leaving
     for index in range(leaving.size):
+        if index + 2 * PREFETCHED < leaving.size:
+            prefetch(engine.points, leaving.items[index + 2 * PREFETCHED])
+            prefetch_surroundings(engine, leaving.items[index + PREFETCHED])
         remove(engine, leaving.items[index])
     leaving.size = 0
     return decide_roles(engine) and mend_all(engine) and report(engine)

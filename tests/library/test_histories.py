@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from incdbscan import IncrementalDBSCAN, SlidingWindow
+from incdbscan.indexes.choice import INDEXES
 from tests.library.invariants import check_forest
 from tests.oracle import Oracle
 
-INDEXES = ["auto", "rtree", "libspatialindex", "brute"]
 SEEDS = range(int(os.environ.get("HISTORY_SEEDS", "3")))
 
 

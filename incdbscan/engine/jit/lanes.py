@@ -156,6 +156,17 @@ def add_to_lanes(builder: Any, table: Any, start: Any, lanes: Any, amount: Any, 
 
 
 @primitive(int, int)
+def block_of(builder: Any, index: Any) -> Any:
+    """`index // LANES`, without Python's care for negative numbers."""
+    return builder.udiv(index, INT(LANES))
+
+
+@primitive(int, int)
+def lane_of(builder: Any, index: Any) -> Any:
+    return builder.urem(index, INT(LANES))
+
+
+@primitive(int, int)
 def first_lane(builder: Any, lanes: Any) -> Any:
     """The lowest lane of a set that is not empty."""
     return builder.cttz(lanes, ir.IntType(1)(1))

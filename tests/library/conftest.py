@@ -1,0 +1,8 @@
+import pytest
+
+from incdbscan.indexes.choice import INDEXES
+
+
+@pytest.fixture(params=INDEXES)
+def index(request):
+    return request.param
