@@ -19,6 +19,7 @@ from consumers.kafka.messages import Messages
 from consumers.kafka.topics import existing_topic, offsets_from
 from consumers.pipeline import Events, Fields
 
+BATCH_MESSAGES = 65_536
 STALL_SECONDS = 60
 SAMPLE_MESSAGES = 1_000
 
@@ -70,7 +71,7 @@ class TopicHistory:
     def _read(self) -> Messages:
         deadline = time.monotonic() + STALL_SECONDS
         try:
-            while not len(messages := self._input.read(port.MAX_POLL_MESSAGES)) and not self._input.finished:
+            while not len(messages := self._input.read(BATCH_MESSAGES)) and not self._input.finished:
                 if time.monotonic() > deadline:
                     raise port.KafkaError(
                         f"Kafka has sent nothing of topic {self._topic} for {STALL_SECONDS} s"

@@ -24,7 +24,7 @@ class Job:
     time_format: str | None = None
     since: datetime | None = None  # where new state starts in the input
     merge_wait: timedelta = timedelta(seconds=1)
-    snapshot_events: int = 20_000
+    snapshot_events: int = 100_000
     stop_at_end: bool = False
     rebuild: bool = False
 

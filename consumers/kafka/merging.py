@@ -13,6 +13,8 @@ from consumers.pipeline.events import Ints, Times
 POLL_SECONDS = 0.1
 MAX_QUEUE_BYTES = 2**22  # a partition that is further ahead than this is paused
 MAX_QUEUE_MESSAGES = 4 * MAX_POLL_MESSAGES
+MAX_BATCH_BYTES = 2**25
+BACKLOG_MESSAGES = 2_000
 NEVER = np.iinfo(np.int64).max
 
 
@@ -75,20 +77,34 @@ class MergingReader:
     def finished(self) -> bool:
         return all(offset >= self._queues[partition].stop for partition, offset in self.offsets.items())
 
-    @property
-    def lag(self) -> int:
-        return sum(max(0, (self._reader.end(part) or 0) - offset) for part, offset in self.offsets.items())
+    def lag(self, offsets: Offsets) -> int:
+        """How far these are from the partitions' ends, as last seen."""
+        ends = {part: min(self._reader.end(part) or 0, queue.stop) for part, queue in self._queues.items()}
+        return sum(max(0, ends[partition] - offset) for partition, offset in offsets.items())
 
     def read(self, limit: int) -> Messages:
-        """Up to `limit` messages; none, if none is ready after a short wait."""
+        """Up to `limit` messages; none, if none is ready after a short wait. Only a backlog fills a batch."""
+        parts, size = [], 0
+        while True:
+            parts.append(part := self._read_once(limit))
+            limit, size = limit - len(part), size + part.sizes.sum()
+            if (
+                not len(part)
+                or not limit
+                or size > MAX_BATCH_BYTES
+                or self.lag(self.offsets) < BACKLOG_MESSAGES
+            ):
+                return Messages.concat(parts)
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _read_once(self, limit: int) -> Messages:
         ready = self._release(limit)
         if len(ready) or self.finished:
             return ready
         self._fetch()
         return self._release(limit)
-
-    def close(self) -> None:
-        self._reader.close()
 
     def _fetch(self) -> None:
         queues = self._queues.items()

@@ -32,8 +32,15 @@ class Output:
         self._partitions = {topic: shard % count for topic, count in layout.partition_counts.items()}
 
     def send_records(self, records: Records) -> None:
-        if not len(records):
-            return
+        for piece in records.pieces() if len(records) else ():
+            self._send_piece(piece)
+
+    def send_dead_letters(self, messages: Messages, refusals: list[Refusal]) -> None:
+        topic = self._job.dead_letters
+        letters = (self._dead_letter(messages, refusal) for refusal in refusals)
+        self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
+
+    def _send_piece(self, records: Records) -> None:
         routes = records.routes()
         keys = routes["subject"].cast(pa.string())
         if self._job.settings.key:
@@ -45,13 +52,8 @@ class Output:
             table = table.filter(pc.invert(is_alert))
         self._send(self._job.output, table)
 
-    def send_dead_letters(self, messages: Messages, refusals: list[Refusal]) -> None:
-        topic = self._job.dead_letters
-        letters = (self._dead_letter(messages, refusal) for refusal in refusals)
-        self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
-
     def _send(self, topic: str, table: pa.Table) -> None:
-        for part in table.to_batches(MAX_PENDING_SENDS):
+        for part in table.to_batches(MAX_PENDING_SENDS):  # one step may have millions of records
             self._heartbeat()
             keys, values = (column.to_numpy(zero_copy_only=False) for column in part.columns)
             self._writer.send(topic, self._partitions[topic], keys, values)

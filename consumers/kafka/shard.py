@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +16,12 @@ from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
 from consumers.kafka.monitoring import Metrics, ShardMonitor
 from consumers.kafka.output import Output, Refusal
-from consumers.kafka.port import MAX_POLL_MESSAGES, Client, Offsets, Writer
+from consumers.kafka.port import Client, Offsets, Writer
+from consumers.kafka.relay import Relay
+from consumers.kafka.state import Journal, Snapshot
 from consumers.kafka.store import Store
 from consumers.kafka.topics import Layout
+from consumers.pipeline import Records
 from consumers.pipeline.events import Times
 
 log = logging.getLogger(__name__)
@@ -25,7 +30,19 @@ log = logging.getLogger(__name__)
 # that proved too large for its transaction is not tried again whole.
 FIRST_BATCH_MESSAGES = 200
 BATCH_GROWTH = 8
+MAX_BATCH_MESSAGES = 100_000  # with many keys, large batches share out the cost of each key
 TARGET_BATCH_RECORDS = 200_000
+
+
+class Batch(NamedTuple):
+    """Applied to the pipeline, and not yet committed."""
+
+    messages: Messages
+    records: Records
+    record_count: int
+    refusals: list[Refusal]
+    entry: Journal | Snapshot
+    read_at: float
 
 
 class _AbandonedError(Exception):
@@ -81,41 +98,48 @@ class Shard(threading.Thread):
         return store
 
     def _serve(self, writer: Writer, store: Store) -> None:
+        """A second thread commits each batch. Under a backlog, the next one is clustered meanwhile."""
         output = Output(writer, self._job, self._layout, self.number, self._heartbeat)
-        limit = FIRST_BATCH_MESSAGES
-        with closing(self._open_input(store.offsets)) as source:
+        limit, applied = FIRST_BATCH_MESSAGES, store.offsets
+        with closing(self._open_input(store.offsets)) as source, Relay() as committer:
             while not (self.stopping or source.finished):
+                if source.lag(applied) < limit:
+                    committer.wait()  # reading early would only keep the newest messages for a later batch
                 self._heartbeat()
+                self._monitor.lag(source.lag(store.offsets))
                 messages = source.read(limit)
                 # Offsets also move past markers alone. If retention took those, it would look like a loss.
-                if source.offsets != store.offsets:
-                    records = self._transact(writer, store, output, messages, source.offsets)
-                    fitting = (len(messages) + 1) * TARGET_BATCH_RECORDS // (records + 1)
-                    limit = max(1, min(fitting, limit * BATCH_GROWTH, MAX_POLL_MESSAGES))
-                if store.needs_snapshot():
-                    store.snapshot()
-                self._monitor.lag(source.lag)
-            self.finished = source.finished
+                if source.offsets != applied:
+                    applied = source.offsets
+                    batch = self._apply(store, messages, applied)
+                    committer.hand_over(partial(self._commit, writer, store, output, batch))
+                    limit = _next_limit(limit, batch)
+                else:
+                    committer.wait()
+        self.finished = source.finished
         self._monitor.stopped(store.pipeline.stats, store.offsets)
 
-    def _transact(
-        self, writer: Writer, store: Store, output: Output, messages: Messages, offsets: Offsets
-    ) -> int:
-        """Commit a batch's records, dead letters, journal and offsets as one. Returns the records' number."""
-        began = time.monotonic()
+    def _apply(self, store: Store, messages: Messages, offsets: Offsets) -> Batch:
+        read_at = time.monotonic()
         events, problems = self._decoder.decode(messages)
         outcome = store.pipeline.process(events, _now())
+        self._monitor.clustering(store.pipeline.stats)
         refusals = [Refusal(row, "invalid", reason) for row, reason in problems.items()]
         refusals += [Refusal(bad.position, bad.kind, bad.reason) for bad in outcome.rejected]
+        entry = store.entry(events.take(outcome.accepted) if outcome.rejected else events, offsets)
+        return Batch(messages, outcome.records, len(outcome.records), sorted(refusals), entry, read_at)
+
+    def _commit(self, writer: Writer, store: Store, output: Output, batch: Batch) -> None:
+        """Records, dead letters, state and offsets, as one transaction."""
         writer.begin()
-        log.debug("transaction begun", extra={"shard": self.number, "messages": len(messages)})
-        output.send_records(outcome.records)
-        output.send_dead_letters(messages, sorted(refusals))
-        store.commit(events.take(outcome.accepted) if outcome.rejected else events, offsets)
-        log.debug("transaction committed", extra={"shard": self.number, "offsets": offsets})
-        self._monitor.committed(messages, len(outcome.records), refusals, time.monotonic() - began)
-        self._monitor.clustering(store.pipeline.stats)
-        return len(outcome.records)
+        log.debug("transaction begun", extra={"shard": self.number, "messages": len(batch.messages)})
+        output.send_records(batch.records)
+        output.send_dead_letters(batch.messages, batch.refusals)
+        store.commit(batch.entry)
+        log.debug("transaction committed", extra={"shard": self.number, "offsets": store.offsets})
+        self._monitor.committed(
+            batch.messages, batch.record_count, batch.refusals, time.monotonic() - batch.read_at
+        )
 
     def _open_input(self, starts: Offsets) -> MergingReader:
         reader = self._client.reader(self._job.input, starts)
@@ -142,6 +166,11 @@ class Shard(threading.Thread):
         self._heartbeat()
         if self.stopping:
             raise _AbandonedError
+
+
+def _next_limit(limit: int, batch: Batch) -> int:
+    fitting = (len(batch.messages) + 1) * TARGET_BATCH_RECORDS // (batch.record_count + 1)
+    return max(1, min(fitting, limit * BATCH_GROWTH, MAX_BATCH_MESSAGES))
 
 
 def _now() -> np.datetime64:

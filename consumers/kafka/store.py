@@ -33,7 +33,7 @@ class Store:
     """
 
     pipeline: Pipeline
-    offsets: Offsets  # of the first input that the pipeline has not seen
+    offsets: Offsets  # of the first input that is not committed
 
     def __init__(
         self,
@@ -75,40 +75,43 @@ class Store:
             self._writer.begin()
             self._writer.commit(self._job.input, self.offsets)
 
-    def commit(self, applied: Events, offsets: Offsets) -> None:
-        """End the open transaction, with a journal of the events that the pipeline has just applied."""
+    def entry(self, applied: Events, offsets: Offsets) -> Journal | Snapshot:
+        """What to store of the batch just applied: its events, or now and then the whole pipeline."""
         self._batch += 1
-        self._send(Journal(self._batch, offsets, applied.to_bytes()))
-        self._writer.commit(self._job.input, offsets)
-        self.offsets = offsets
         self._journal_events += max(len(applied), MIN_EVENTS_PER_ENTRY)
-
-    def needs_snapshot(self) -> bool:
         enough = max(self._job.snapshot_events, self.pipeline.stats.points // POINTS_PER_JOURNAL_EVENT)
-        return self._journal_events >= enough and time.monotonic() >= self._no_snapshot_before
+        if self._journal_events >= enough and time.monotonic() >= self._no_snapshot_before:
+            return self._snapshot(offsets)
+        return Journal(self._batch, offsets, applied.to_bytes())
 
-    def snapshot(self) -> None:
-        """Write a snapshot, and only once it is committed delete all that came before it."""
-        log.debug("snapshot begun", extra={"shard": self._shard})
-        start = self._state_offset(port.END)
+    def commit(self, entry: Journal | Snapshot) -> None:
+        """End the open transaction. Once a snapshot is committed, all that came before it is deleted."""
+        start = None
+        if isinstance(entry, Snapshot):
+            log.debug("snapshot begun", extra={"shard": self._shard, "bytes": len(entry.data)})
+            start = self._state_offset(port.END)
+        self._send(entry)
+        self._writer.commit(self._job.input, entry.offsets)
+        self.offsets = entry.offsets
+        if start is not None:
+            self._client.delete_before(self._job.state, self._shard, start)
+            log.debug("snapshot written", extra={"shard": self._shard})
+
+    def _snapshot(self, offsets: Offsets) -> Snapshot:
         began = time.thread_time()
         data = self.pipeline.snapshot()
         self._no_snapshot_before = time.monotonic() + (time.thread_time() - began) / MAX_SNAPSHOT_TIME_SHARE
-        self._writer.begin()
-        self._send(Snapshot(self._batch, self.offsets, self._source, data))
-        self._writer.commit(self._job.input, self.offsets)
         self._journal_events = 0
-        self._client.delete_before(self._job.state, self._shard, start)
-        log.debug("snapshot written", extra={"shard": self._shard, "bytes": len(data)})
+        return Snapshot(self._batch, offsets, self._source, data)
 
     def _send(self, entry: Marker | Journal | Snapshot) -> None:
         self._writer.send(self._job.state, self._shard, repeat(state.FORMAT), state.encoded(entry))
 
     def _start_afresh(self) -> None:
         self.pipeline = Pipeline(self._job.settings)
-        self.offsets = offsets_from(self._client, self._job.input, self._partitions, self._job.since)
-        self._batch = 0
-        self.snapshot()
+        offsets = offsets_from(self._client, self._job.input, self._partitions, self._job.since)
+        self._writer.begin()
+        self.commit(self._snapshot(offsets))
 
     def _restore(self, marker: Marker, has_run: bool) -> None:
         stored = self._read_up_to(marker)

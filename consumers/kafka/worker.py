@@ -1,5 +1,6 @@
 """The service's process: a member of the group, running the shards that the group gives it."""
 
+import gc
 import logging
 import random
 import threading
@@ -38,6 +39,7 @@ class Worker:
     def run(self) -> None:
         """Serve until `stop` is called, or the job's end is reached. Passing failures are ridden out."""
         incdbscan.precompile()  # before joining, so that no shard waits for it
+        gc.freeze()  # else every full collection walks the compiler's objects, and stalls a batch
         failures = 0
         while not self._stopping.is_set():
             began = time.monotonic()

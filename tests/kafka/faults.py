@@ -36,7 +36,7 @@ PHASES = {
 }
 FAULTS = [*(f"kill in a {phase}" for phase in PHASES), "freeze", "broker restart"]
 EVENTS_PER_FEED = 1000
-MAX_DELAY_SECONDS = {"transaction": 0.05, "snapshot": 0.02, "restore": 0.3}
+MAX_DELAY_SECONDS = {"transaction": 0.05, "snapshot": 0.03, "restore": 0.3}
 OPTIONS = (
     "--features x,y --eps 0.3 --min-samples 4 --window 300 --id id --time time --scale standard "
     "--scale-events 200 --episode-gap 20 --snapshot-events 300"

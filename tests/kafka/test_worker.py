@@ -267,7 +267,7 @@ def test_a_state_topic_that_would_forget_is_refused(one_client, topic):
 
 
 def test_a_commit_that_fails_after_the_step_loses_and_repeats_nothing(client, topic, monkeypatch):
-    commit, failures = Store.commit, [True, False, True]
+    commit, failures = Store.commit, [True, False, True, False]
 
     def failing(*arguments):
         if failures and failures.pop():

@@ -1,0 +1,40 @@
+"""Work done in the background, one task at a time."""
+
+import threading
+from collections.abc import Callable
+from typing import Self
+
+
+class Relay:
+    """A task starts only once the one before it has succeeded. Leaving the `with` block waits for the last.
+
+    Unlike an executor's, its threads are daemons: a task that hangs cannot keep the process from ending.
+    """
+
+    def __init__(self) -> None:
+        self._thread: threading.Thread | None = None
+        self._error: Exception | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.wait()
+
+    def hand_over(self, task: Callable[[], None]) -> None:
+        self.wait()
+        self._thread = threading.Thread(target=self._run, args=[task], daemon=True)
+        self._thread.start()
+
+    def wait(self) -> None:
+        """Raises what the task raised."""
+        if self._thread is not None:
+            self._thread.join()
+        if self._error is not None:
+            raise self._error
+
+    def _run(self, task: Callable[[], None]) -> None:
+        try:
+            task()
+        except Exception as error:
+            self._error = error
