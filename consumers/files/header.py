@@ -13,6 +13,7 @@ from consumers.files.names import folded
 
 SEPARATORS = ",;\t| "
 HEAD_LINES = 200
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 NOT_A_NAME = re.compile(r"[-+−]?[\d.,]*(e[-+]?\d+)?|.*[;\t].*")
 
 csv.field_size_limit(MAX_LINE_BYTES * HEAD_LINES)
@@ -22,6 +23,16 @@ class Header(NamedTuple):
     separator: str
     names: list[str]
     last_line: int  # counted from 1; the rows follow it
+
+
+class Rating(NamedTuple):
+    """How much a row, split at one separator, looks like the header. Earlier fields weigh more."""
+
+    wanted_names: int
+    as_wide_as_the_data: bool
+    has_words: bool
+    usual_separator: bool
+    words: int
 
 
 class Line(NamedTuple):
@@ -59,20 +70,20 @@ def fits(cells: Sequence[str], width: int) -> bool:
     return len(cells) >= width and not any(cells[width:])
 
 
-def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[tuple[int, ...], Header]]:
+def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[Rating, Header]]:
     lines = list(split_lines(head, separator))
     if not lines:
         return
     width = statistics.mode(len(line.cells) for line in reversed(lines[-HEAD_LINES // 4 :]))
+    last = [line.cells for line in lines[-3:]]
     for line in lines:
         names = [cell.strip() for cell in line.cells]
         while len(names) > width and not names[-1]:
             names.pop()
         words = {name for name in map(folded, names) if not NOT_A_NAME.fullmatch(name)}
         named = len(wanted.intersection(map(folded, names)))
-        as_wide = len(names) == width or (
-            len(names) > 1 and all(fits(o.cells, len(names)) for o in lines[-3:])
-        )
+        as_wide = len(names) == width or (len(names) > 1 and all(fits(cells, len(names)) for cells in last))
         usual = separator != " " and len(names) > 1
-        rating = (named, as_wide, bool(words), usual, len(words))
-        yield rating, Header(separator, names, line.last)
+        yield Rating(named, as_wide, bool(words), usual, len(words)), Header(separator, names, line.last)
+        if not wanted and as_wide and all(names) and any(map(NUMBER.fullmatch, names)):
+            return  # The data has begun, and a wordy row further down is no header.

@@ -56,6 +56,19 @@ def test_nothing_is_guessed_from_the_first_rows(tmp_path):
     assert events.points[-1, 0] == 2.6
 
 
+def test_line_breaks_within_quotes_make_no_rows_in_a_large_file(tmp_path):
+    rows = "".join(f'{row},"a\n1,2\nb"\n' if row != 1000 else "1000,c\n" for row in range(2_000_000))
+    events = read(write(tmp_path, "x,note\n" + rows), Fields(("x",)))
+    assert events.points[:, 0].tolist() == list(range(2_000_000))
+
+
+@pytest.mark.parametrize("rows", [0, 1, 200_000])
+def test_an_open_quote_is_never_skipped(tmp_path, rows):
+    path = write(tmp_path, 'x,y,note\n1,2,a\n1,2,"open\n' + "1,2,some text\n" * rows)
+    with pytest.raises(InputError, match=r"line 3 .* a quote is not closed"):
+        read(path, skip_bad_rows=True)
+
+
 def test_a_single_column_with_decimal_commas(tmp_path):
     assert read(write(tmp_path, "x\n1,5\n2,25\n"), Fields(("x",))).points.tolist() == [[1.5], [2.25]]
 
@@ -88,8 +101,9 @@ def test_a_bad_row_stops_the_run_or_is_counted(tmp_path, content, message):
         ("", "is empty"),
         ("x,y\n", "has no rows"),
         ("x,y\na,b\n", "no row can be used"),
-        ('x,y,z\n1,2,a\n1,2,"open\n1,2,b\n1,2,c\n', "line 3 .* a quote is not closed"),
+        ('x,y,z\n1,2,5"\n1,2, "open ""a""', "line 3 .* a quote is not closed"),
         ("x,y,y\n1,2,3\n", "2 columns named 'y'"),
+        ("1.5,2\n3,4\n", "has no header"),
         ("a,b\n1,2\n", "no column 'x'; its columns are 'a', 'b'"),
         (gzip.compress(b"x,y\n" + b"1,2\n" * 1000)[:-9], "damaged or cut gzip"),
         (b"PK\x03\x04rest", "spreadsheet"),
@@ -107,6 +121,11 @@ def test_an_unknown_column_gets_the_nearest_names(tmp_path):
     for name in ("lattitude", "lat"):
         with pytest.raises(InputError, match="did you mean 'latitude'"):
             read(path, Fields((name,)))
+
+
+def test_a_wordy_row_is_not_taken_for_the_header(tmp_path):
+    with open_table(Source(str(write(tmp_path, "town,2019,2020\na,1,2\nb,3,n/a\n")))) as table:
+        assert table.numeric_columns() == ["2019"]
 
 
 def test_ids_in_another_encoding_are_not_merged(tmp_path):

@@ -41,6 +41,7 @@ def test_the_whole_column_settles_day_and_month(tmp_path, other, expected):
         ["20200304", "20200305"],
         ["2020-03-04 10:00:00 BST"],
         ["epoch"],
+        ["43904.6", "43905"],
         ["2020-02-30"],
     ],
 )
