@@ -26,12 +26,12 @@ from consumers.kafka.topics import ensure_topic
 from tests.broker import LocalBroker
 from tests.kafka.helpers import INCDBSCAN, WorkerProcess, read_all
 
-EVENTS = {"kafka-python": 80_000, "confluent": 600_000}
+EVENTS = {"kafka-python": 60_000, "confluent": 400_000}
 THROUGHPUT_TARGETS = {"kafka-python": 0.7, "confluent": 0.5}
 EPS, MIN_SAMPLES = 0.1, 10
 MODEL = ["--features", "x,y", "--eps", str(EPS), "--min-samples", str(MIN_SAMPLES)]
 SETTINGS = [*MODEL, "--id", "id", "--time", "time", "--window", "20000"]
-LATENCY_SECONDS = 8
+LATENCY_SECONDS = 6
 KEYS, POINTS_PER_KEY, KEYED_EVENTS = 10_000, 10, 150_000
 RECOVERED_POINTS = 1_000_000
 

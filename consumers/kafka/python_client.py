@@ -1,6 +1,5 @@
 """The port on kafka-python."""
 
-import logging
 import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,29 +8,19 @@ from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
-import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.structs import MemberState
 
-from consumers.errors import InputError, RunError
+from consumers.errors import InputError
 from consumers.kafka import port
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
+from consumers.kafka.python_login import BootstrapLog, checked_option
 
-# librdkafka's names for logging in work here too, so that one config file serves both clients.
-ALIASES = {
-    "sasl_username": "sasl_plain_username",
-    "sasl_password": "sasl_plain_password",
-    "ssl_ca_location": "ssl_cafile",
-    "ssl_certificate_location": "ssl_certfile",
-    "ssl_key_location": "ssl_keyfile",
-    "ssl_key_password": "ssl_password",
-}
 JOIN_SESSIONS = 3  # a rebalance may wait one session timeout for a dead member
-KNOWN_OPTIONS = KafkaAdminClient.DEFAULT_CONFIG | KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG
 DEFAULTS = {
     **port.GROUP_DEFAULTS,
     **port.TRANSACTION_DEFAULTS,
@@ -62,7 +51,7 @@ def translated() -> Iterator[None]:
 
 class PythonClient:
     def __init__(self, connection: Connection) -> None:
-        given = dict(_checked_option(name, value) for name, value in connection.options.items())
+        given = dict(checked_option(name, value) for name, value in connection.options.items())
         self._servers = connection.bootstrap_servers
         reach = {"bootstrap_servers": self._servers, "bootstrap_timeout_ms": port.CONNECT_SECONDS * 1000}
         self._options = DEFAULTS | reach | given
@@ -131,51 +120,6 @@ class PythonClient:
                 raise attempts.failure(self._servers, logs_in) from error
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"kafka-python refused its options: {error}") from error
-
-
-class BootstrapLog(logging.Handler):
-    """The library raises a bare timeout whatever went wrong, and tells the reasons only to its log."""
-
-    source = logging.getLogger("kafka.net.manager")
-
-    def __enter__(self) -> "BootstrapLog":
-        self._reasons: list[Exception] = []
-        self.source.addHandler(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.source.removeHandler(self)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        for argument in record.args or ():
-            if isinstance(argument, Exception) and not isinstance(argument, errors.KafkaTimeoutError):
-                self._reasons.append(argument)
-
-    def failure(self, servers: str, logs_in: bool) -> RunError:
-        for reason in self._reasons:
-            if isinstance(reason, errors.BrokerResponseError) and reason.errno in port.BAD_LOGIN:
-                return port.failure(reason.errno, str(reason))
-        last = str(self._reasons[-1]) if self._reasons else "no answer"
-        # A broker hangs up as it refuses a login, and the library often drops those last words.
-        if logs_in and "socket disconnected" in last:
-            return port.KafkaError(
-                f"Kafka at {servers} hung up during the login; {port.LOGIN_ADVICE}, and TLS"
-            )
-        return port.unreachable(servers, last)
-
-
-def _checked_option(name: str, value: object) -> tuple[str, object]:
-    """A variable's text becomes the type of the option's default."""
-    name = ALIASES.get(name, name)
-    if name not in KNOWN_OPTIONS:
-        raise InputError(f"kafka-python has no option {name}")
-    kind = type(KNOWN_OPTIONS[name])
-    if kind not in (bool, int, float):
-        return name, value
-    try:
-        return name, msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"the Kafka option {name}: {error}") from error
 
 
 class PythonReader:

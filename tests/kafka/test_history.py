@@ -1,9 +1,11 @@
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from consumers.errors import InputError
+from consumers.kafka import merging
 from consumers.kafka.history import numeric_fields, read_topic
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
 from consumers.pipeline import Events, Fields
@@ -27,6 +29,19 @@ def test_partitions_are_merged_by_time_up_to_the_end_at_the_start(connection, cl
     assert found.extra["site"].to_pylist() == [event["site"] for event in events[:2500]]
     assert past.skipped == 1
     assert past.place(found.positions[0]).endswith(f"offset 0 of topic {topic}")
+
+
+def test_pausing_partitions_that_are_ahead_loses_and_repeats_nothing(connection, client, topic, monkeypatch):
+    monkeypatch.setattr(merging, "MAX_QUEUE_MESSAGES", 100)
+    ensure_topic(client, topic, 3, KEEP_EVERYTHING)
+    with closing(client.writer()) as writer:
+        for start in range(1, 6001, 100):  # the partitions take turns of 500 messages
+            times = range(start, start + 100)
+            writer.send(topic, start // 500 % 3, [None] * 100, [b'{"x": %d}' % t for t in times], times)
+            writer.flush()
+    small_fetches = replace(connection, options={"max_partition_fetch_bytes": 4000})
+    with read_topic(small_fetches, topic, Fields(("x",))) as past:
+        assert Events.concat(list(past)).points.ravel().tolist() == list(range(1, 6001))
 
 
 def test_a_period_goes_by_the_time_field(connection, client, topic):

@@ -130,6 +130,7 @@ def test_an_unreachable_broker_is_named(name, monkeypatch):
     [
         ({"no_such_thing": "1"}, r"no.such.thing"),
         ({"session_timeout_ms": "soon"}, r"session.timeout.ms"),
+        ({"security_protocol": "TLS"}, r"security.protocol"),
         ({"isolation_level": "read_uncommitted"}, "set by incdbscan itself"),
     ],
 )

@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from consumers.errors import InputError, RunError
-from consumers.kafka import port, state, store, worker
+from consumers.kafka import port, shard, state, store, worker
 from consumers.kafka.store import Store
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
 from consumers.pipeline import Events, Pipeline, Settings
@@ -135,6 +136,21 @@ def settled_size(client, job):
 def test_a_step_with_more_records_than_may_be_pending_commits(client, topic):
     """scripts/faults does this with a million points."""
     assert relabel_in_one_step(client, topic, 25_000) == 25_000
+
+
+def test_a_slow_output_holds_up_the_input(one_client, topic, monkeypatch):
+    commit, ahead = Store.commit, []
+
+    def slow(self, entry):
+        time.sleep(0.03)
+        ahead.append(self.pipeline.stats.steps - entry.offsets[0])
+        commit(self, entry)
+
+    monkeypatch.setattr(Store, "commit", slow)
+    monkeypatch.setattr(shard, "MAX_BATCH_MESSAGES", 100)
+    publish(one_client, topic, stream(1500))
+    run_to_end(one_client, job_for(topic, SETTINGS))
+    assert len(ahead) > 10 and max(ahead) <= 100
 
 
 def test_bad_events_become_dead_letters_and_the_stream_goes_on(client, topic):
