@@ -7,7 +7,7 @@ import numpy as np
 
 import incdbscan
 from consumers.backtest.recording import Recording
-from consumers.pipeline import Pipeline, Records, Settings
+from consumers.pipeline import Pipeline, Records, Settings, paced
 from consumers.pipeline.events import Floats, Mask
 
 
@@ -53,13 +53,12 @@ def trace(settings: Settings, recording: Recording, score_all: bool) -> Trace:
     result = Trace(settings, judged, flagged, paged, np.full(recording.count, np.nan) if score_all else None)
     started = time.perf_counter()
     pipeline = Pipeline(dataclasses.replace(settings, emit=("alerts",)), score_all)
+    # The times may have been read for another setting, or for the truth.
+    batches = (events if settings.timed else dataclasses.replace(events, times=None) for events in recording)
     clusters = 0
-    for events in recording:
-        if not settings.timed:  # the times were read for another setting, or for the truth
-            events = dataclasses.replace(events, times=None)
-        result.add(pipeline.process(events).records, clusters)
+    for outcome in paced(pipeline, batches):
+        result.add(outcome.records, clusters)
         clusters = pipeline.stats.clusters
-    result.add(pipeline.finish().records, clusters)
     result.seconds = time.perf_counter() - started
     if isinstance(settings.scale, str) and settings.key is None and settings.baseline is None:
         result.settings = dataclasses.replace(settings, scale=pipeline.divisors())

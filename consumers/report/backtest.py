@@ -151,7 +151,8 @@ def _draw_features(figure: go.Figure, axis: Axis, exam: Exam, names: tuple[str, 
             x=axis[events], y=values[events], name=literal(name), showlegend=False, mode="lines"
         )
         figure.add_trace(line.update(line={"color": ACCENT, "width": 1}), row=index + 2, col=1)
-        figure.update_yaxes(title=literal(name), row=index + 2)
+        corner = {"x": 0, "y": 1, "xref": "x domain", "yref": "y domain", "row": index + 2, "col": 1}
+        figure.add_annotation(text=literal(name), showarrow=False, bgcolor="white", **corner)
 
 
 def _draw_truth(figure: go.Figure, axis: Axis, truth: Truth, result: Trace) -> None:

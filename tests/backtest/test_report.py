@@ -17,7 +17,7 @@ def test_the_page_shows_the_winner_and_keeps_markup_as_text(tmp_path, open_page)
     page = open_page(tmp_path / "a.html")
     assert page.locator("img, b").count() == 0
     assert "<img src=y>.csv" in page.inner_text("h1")
-    assert MARKUP in page.inner_text("pre") and MARKUP in page.text_content(".y2title")
+    assert MARKUP in page.inner_text("pre") and MARKUP in page.text_content(".annotation-text")
     assert page.locator("tr.highlight td").first.inner_text() == "3"
     legend = set(page.locator(".legendtext").all_text_contents())
     assert legend == {"score", "alert", "episode opens", "incident", "later part begins"}
