@@ -1,9 +1,9 @@
 """How good suggested settings are, and what `tune` costs beside reading its file."""
 
+import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,7 +51,7 @@ def _share_of_best(name: str, dimensions: int, seed: int) -> float:
 def _growth() -> Row:
     (tune, read), (tune_tenfold, read_tenfold) = _seconds(ROWS), _seconds(10 * ROWS)
     return Row(
-        "tune on ten times the rows: extra time over the extra time to read them",
+        "tune on ten times the rows: extra processor time over that of reading them",
         f"{(tune_tenfold - tune) / (read_tenfold - read):.1f}×",
         detail=f"tune {tune:.1f} s and {tune_tenfold:.1f} s; reading {read:.1f} s and {read_tenfold:.1f} s",
     )
@@ -63,10 +63,15 @@ def _seconds(rows: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         path = str(Path(scratch, "moons.csv"))
         pyarrow.csv.write_csv(pa.table({"x": X[:, 0], "y": X[:, 1]}), path)
-        started = time.perf_counter()
+        started = _processor_seconds()
         command = [sys.executable, "-m", "consumers.cli", "tune", path, "--features", "x,y"]
         subprocess.run(command, check=True, capture_output=True)
-        tuned = time.perf_counter()
+        tuned = _processor_seconds()
         with open_table(Source(path)) as table:
             list(table.events(Fields(("x", "y"))))
-        return tuned - started, time.perf_counter() - tuned
+        return tuned - started, _processor_seconds() - tuned
+
+
+def _processor_seconds() -> float:
+    """Of this process and its finished children, on all cores."""
+    return sum(os.times()[:4])

@@ -18,6 +18,8 @@ NO_MEASUREMENT = re.compile(
     re.IGNORECASE,
 )
 FIT_ROWS = 100_000
+WILD_SHARE = 0.01
+WILD_RANGES = 1  # how many times the range of the other values a value may lie beyond it
 
 
 class Spreads(NamedTuple):
@@ -69,9 +71,15 @@ def are_embeddings(points: Floats) -> bool:
     return points.shape[1] > WIDE and bool(np.allclose(lengths, 1, atol=0.01))
 
 
-def spreads(points: Floats, method: str) -> Spreads:
-    """The divisors of `--scale method`, to four digits. A constant feature is neither wide nor narrow."""
+def spreads(points: Floats, method: str, tamed: bool = False) -> Spreads:
+    """The divisors of `--scale method`, to four digits. A constant feature is neither wide nor narrow.
+
+    `tamed` clips wild values first: one 999999 for "missing" would otherwise scale its feature to nothing.
+    """
     sample = points[:: len(points) // FIT_ROWS + 1]
+    if tamed and len(sample):
+        low, high = np.quantile(sample, [WILD_SHARE, 1 - WILD_SHARE], axis=0, method="closest_observation")
+        sample = np.clip(sample, low - WILD_RANGES * (high - low), high + WILD_RANGES * (high - low))
     divisors = fit_divisors(sample, method)
     varying = np.flatnonzero((sample != sample[:1]).any(axis=0))
     by_spread = varying[np.argsort(divisors[varying])].tolist() or [0]

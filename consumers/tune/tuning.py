@@ -58,12 +58,14 @@ def tune(events: Events, draft: Settings, given: Mapping[str, Any], noise: float
         reasons.append("metric = cosine: the rows are wide and of unit length, as embeddings are.")
     elif "metric" not in given and draft.metric == "geo":
         reasons.append("metric = geo: the features are named as a latitude and a longitude.")
+    if len(draft.features) == 1 and "lags" not in given:
+        reasons.append("One feature shows only unusual levels. For unusual shapes, try --lags 12.")
     tuning = _with_best_scale(events, draft, given, noise)
     alerts = alert_rate(events, tuning.windows, tuning.settings, tuning.suggestion.evidence)
     return replace(
         tuning,
         alerts=alerts,
-        reasons=(*reasons, *tuning.reasons, *tuning.suggestion.reasons, *_about_alerts(alerts, noise)),
+        reasons=(*reasons, *tuning.reasons, *tuning.suggestion.reasons, *_about_alerts(alerts, draft, noise)),
         warnings=(*tuning.suggestion.warnings, *_about_window(tuning)),
     )
 
@@ -101,7 +103,7 @@ def _with_best_scale(
         return measured(
             divisors, f"scale: the {draft.scale} divisors, written out so that no event is held back."
         )
-    spreads = features.spreads(_inserted(events), "standard")
+    spreads = features.spreads(_inserted(events), "standard", tamed=True)
     if draft.scale or draft.metric in (*SPHERE_METRICS, "cosine") or spreads.ratio < UNEVEN_SPREADS:
         return measured(draft.scale)
     wide, narrow = draft.features[spreads.widest], draft.features[spreads.narrowest]
@@ -111,8 +113,8 @@ def _with_best_scale(
         return measured(None, advice)
     scaled = measured(
         spreads.divisors,
-        f"scale: {uneven} and would drown it, so each feature is divided by its standard deviation; "
-        "--scale none overrides this.",
+        f"scale: {uneven} and would drown it, so each feature is divided by its standard deviation, wild "
+        "values apart; --scale none overrides this.",
     )
     if spreads.ratio >= DROWNING_SPREADS:
         return scaled
@@ -136,7 +138,7 @@ def _measure(events: Events, draft: Settings, given: Mapping[str, Any], noise: f
     return Tuning(replace(draft, eps=suggestion.eps, min_samples=suggestion.min_samples), suggestion, windows)
 
 
-def _about_alerts(rate: AlertRate | None, noise: float | None) -> Iterator[str]:
+def _about_alerts(rate: AlertRate | None, draft: Settings, noise: float | None) -> Iterator[str]:
     if rate is None:
         yield "The history is too short to count alerts: no event follows a full window."
         return
@@ -147,7 +149,8 @@ def _about_alerts(rate: AlertRate | None, noise: float | None) -> Iterator[str]:
         " For alerts, ask for less noise: --noise 0.1%." if not noise and rate.share > FREQUENT_ALERTS else ""
     )
     measured = f"{rate.alerts:,} of {counted(rate.events, 'event')} replayed ({share_text(rate.share)})"
-    yield f"Expect about {how_often}: {measured} arrived as noise.{advice}"
+    when = "Expect" if draft.window else "By the end of the history, expect"
+    yield f"{when} about {how_often}: {measured} arrived as noise.{advice}"
 
 
 def _about(amount: float) -> str:

@@ -18,9 +18,10 @@ MIN_POINTS = 20
 MIN_SAMPLE_K = 5  # A sample is not thinned so far that its min_samples falls below this.
 MAX_VALLEY_RAISE = 4
 CONVINCING_MERIT = 0.4
+MANY_POINTS = 100_000
 STEPS_TO_KNEE = 18
 STEPS_A_DOUBLING = 6
-MAX_REACH = 16  # times the knee
+MAX_REACH = 16  # times the knee; its square bounds the way down, past copies that differ by rounding
 BISECTIONS = 12
 WINDOWS = range(3, 41)
 WANTED_POINTS = 20_000  # in all windows together
@@ -149,14 +150,15 @@ def _examine(survey: Survey) -> Evidence:
     distances = np.sort(np.concatenate(by_window))
     knee = _knee(distances, floor)
     histogram = count_histogram(knee.distance, survey.neighbour_counts(knee.distance))
-    # Wide points are slow to cluster, and seldom need a fine choice.
-    candidates = _candidates(distances, floor, knee.distance, fineness=0.5 if survey.wide else 1.0)
+    sizes = tuple(map(len, survey.windows))
+    # Narrow plateaus come with few points, so fewer steps do where each is slow.
+    slow = survey.wide or sum(sizes) > MANY_POINTS
+    candidates = _candidates(distances, floor, knee.distance, fineness=0.5 if slow else 1.0)
     trials = tuple(survey.trials(candidates))
     plateau = best_plateau(trials, knee.distance)
     if survey.wide and knee.sharpness < CLEAR_KNEE and not (plateau and plateau.merit > CONVINCING_MERIT):
         plateau = finest_grouping(trials)
     knees = tuple(_knee(window, floor).distance for window in by_window)
-    sizes = tuple(map(len, survey.windows))
     return Evidence(sizes, 1.0, survey.k, distances, knee, knees, histogram, trials, plateau)
 
 
@@ -196,7 +198,7 @@ def _knee(distances: Floats, floor: float) -> Knee:
 
 def _candidates(distances: Floats, floor: float, knee: float, fineness: float) -> list[float]:
     """Values of `eps` from where a quarter of the points are core, to well past the knee."""
-    lowest = min(knee, max(floor, float(np.quantile(distances, 0.25))))
+    lowest = min(knee, max(floor, knee / MAX_REACH**2, float(np.quantile(distances, 0.25))))
     below = np.geomspace(lowest, knee, round(fineness * STEPS_TO_KNEE))[:-1]
     # What lies past an early knee may be a sparse cluster, and not noise.
     reach = min(MAX_REACH, max(2.0, 1.5 * float(np.quantile(distances, 0.9)) / knee))
@@ -216,10 +218,10 @@ def _trial_at_knee(evidence: Evidence) -> Trial:
 
 def _trial_with_noise(survey: Survey, evidence: Evidence, noise: float) -> Trial:
     """The least `eps`, to three digits, that leaves no more than this share of noise."""
-    enough = next((trial for trial in evidence.trials if trial.noise <= noise), None)
-    if enough is None:
-        enough = survey.trial(_rounded_up(max(evidence.k_distances[-1], evidence.trials[-1].eps)))
+    enough = next((trial for trial in evidence.trials if trial.noise <= noise), evidence.trials[-1])
     too_low = max((trial.eps for trial in evidence.trials if trial.noise > noise), default=enough.eps / 1000)
+    while enough.noise > noise:
+        too_low, enough = enough.eps, survey.trial(_rounded_up(3 * enough.eps))
     for _ in range(BISECTIONS):
         middle = _rounded_up(math.sqrt(too_low) * math.sqrt(enough.eps))
         if middle >= enough.eps or enough.noise > 0.95 * noise:

@@ -64,7 +64,9 @@ class Survey:
 
     def gaps(self) -> Floats:
         """The distance from each distinct point to the next. Empty if all points are in one place."""
-        distinct = np.unique(sample(np.concatenate(self.windows), MAX_QUERIES), axis=0)
+        points = np.concatenate(self.windows)
+        elsewhere = sample(points[(points != points[0]).any(axis=1)], MAX_QUERIES)
+        distinct = np.unique(np.concatenate([points[:1], elsewhere]), axis=0)
         gaps = self._fill(distinct, 1.0, 2).outlier_scores(distinct)
         return gaps[np.isfinite(gaps) & (gaps > 0)]
 

@@ -10,7 +10,7 @@ from incdbscan.suggestion.results import Evidence, Trial
 from incdbscan.suggestion.survey import Metric
 
 DWARFING = 1.2  # the variety when one cluster has nine in ten of the clustered points
-FRAGILE_RATIO = 1.1
+FRAGILE_RATIO = 1.2
 UNEVEN_RATIO = 6.0  # A Gaussian cluster's own k-distances differ by about 3.
 DRIFT_RATIO = 3.0
 MANY_COPIES = 0.1
@@ -118,7 +118,7 @@ class Story:
                 others = f" eps = {self._distance(plateau.best.eps)} gives {plateau.best.clusters}."
             yield f"This gives {nearly}, which suits finding outliers more than groups.{others}"
         elif plateau is not None and chosen == plateau.best and plateau.high < FRAGILE_RATIO * plateau.low:
-            yield "The clusters are fragile: a change of 10% in eps changes their number."
+            yield "The clusters are fragile: their number holds only for a narrow range of eps."
 
     def _density_doubts(self) -> Iterator[str]:
         distances, knees = self.evidence.k_distances, self.evidence.knee_by_window
@@ -141,6 +141,8 @@ class Story:
         points = round(sum(self.evidence.window_sizes) / self.evidence.thinning)
         if self.asked_noise is not None and self.asked_noise * points < MIN_NOISE_POINTS:
             yield f"{points:,} points are too few to measure a share of {share_text(self.asked_noise)} well."
+        if self.asked_noise is not None and self.evidence.thinning > 1:
+            yield "The share of noise is that of the sample. Among all the points it tends to be lower."
         if self.chosen.noise > 0.5:
             yield "Most points are noise."
 

@@ -78,6 +78,13 @@ def test_thin_features_around_a_shape_are_not_blown_up(moons):
     assert adjusted_rand_score(moons["moon"], replayed_labels("in.csv")) > 0.9
 
 
+def test_one_wild_value_does_not_scale_its_feature_away(moons):
+    moons.loc[7, "x"] = 999_999
+    moons.to_csv("in.csv", index=False)
+    tune("in.csv", "--truth", "moon")
+    assert adjusted_rand_score(moons["moon"], replayed_labels("in.csv")) > 0.9
+
+
 def test_a_fitted_scale_is_written_out(moons):
     config, _ = tune("in.csv", "--features", "x,y", "--scale", "robust")
     assert config["scale"][0] == pytest.approx(np.ptp(moons["x"].quantile([0.25, 0.75])), rel=0.001)

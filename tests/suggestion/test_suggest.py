@@ -133,6 +133,12 @@ def test_a_few_values_with_many_copies_become_a_cluster_each():
     assert "copies" in str(found)
 
 
+def test_one_point_beside_very_many_copies_is_noise():
+    X = np.zeros((60_000, 2))
+    X[123] = 1
+    assert incdbscan.suggest(X).noise == 1 / len(X)
+
+
 def test_rounded_values_keep_their_clusters():
     X = blobs(3_000, spreads=(1.5, 1.5, 1.5)).round()
     found = incdbscan.suggest(X)
