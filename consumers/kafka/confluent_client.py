@@ -27,6 +27,7 @@ from consumers.kafka import port
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
+from consumers.kafka.relay import ends_within
 
 REQUEST_SECONDS = 30
 TRANSACTION_CALL_SECONDS = 120
@@ -42,6 +43,8 @@ DEFAULTS = {
     "partition_assignment_strategy": "cooperative-sticky",
     "partitioner": "murmur2_random",  # as Java and kafka-python, so that a key keeps its partition
     "queue_buffering_max_messages": port.MAX_PENDING_SENDS,
+    # When all brokers were down, bootstrapping again can leave a thread spinning and a commit hanging.
+    "metadata_recovery_strategy": "none",
     "message_timeout_ms": 120_000,
     "delivery_report_only_error": True,
     "allow_auto_create_topics": False,
@@ -112,10 +115,12 @@ class ConfluentClient:
 
     @translated()
     def delete_before(self, topic: str, partition: int, offset: int) -> None:
+        self._learn_leaders(topic)
         self._ask(self._admin.delete_records, [TopicPartition(topic, partition, offset)])
 
     @translated()
     def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
+        self._learn_leaders(topic)
         named = {port.FIRST: OffsetSpec.earliest(), port.END: OffsetSpec.latest()}
         spec = named[at] if at in named else OffsetSpec.for_timestamp(at)
         answers = self._admin.list_offsets(
@@ -159,6 +164,10 @@ class ConfluentClient:
         """The answer to an admin request about one thing."""
         (answer,) = request(subject, request_timeout=REQUEST_SECONDS).values()
         return answer.result()
+
+    def _learn_leaders(self, topic: str) -> None:
+        """After an election, the library would go on naming the old leader's epoch, and be refused."""
+        self._admin.list_topics(topic, REQUEST_SECONDS)
 
     def _note_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -276,9 +285,11 @@ class ConfluentWriter:
     @translated()
     def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
         places = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
-        self._producer.send_offsets_to_transaction(
-            places, generation or self._group, TRANSACTION_CALL_SECONDS
-        )
+        send = partial(self._producer.send_offsets_to_transaction, places, generation or self._group)
+        # If the group's coordinator has restarted, this call may hang whatever timeout it is given:
+        # https://github.com/confluentinc/librdkafka/issues/5511
+        if not ends_within(port.CONNECT_SECONDS, send):
+            raise port.KafkaError(f"the group's coordinator has not answered in {port.CONNECT_SECONDS} s")
         self._producer.commit_transaction(TRANSACTION_CALL_SECONDS)
         self._in_transaction = False
 

@@ -1,6 +1,5 @@
 """The port on kafka-python."""
 
-import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
 from consumers.kafka.python_login import BootstrapLog, checked_option
+from consumers.kafka.relay import ends_within
 
 JOIN_SESSIONS = 3  # a rebalance may wait one session timeout for a dead member
 DEFAULTS = {
@@ -203,9 +203,7 @@ class PythonWriter:
 
     def close(self) -> None:
         # Neither an abort nor a close can be relied on to return while the brokers are away.
-        closing = threading.Thread(target=self._abort_and_close, daemon=True)
-        closing.start()
-        closing.join(port.CLOSE_SECONDS)
+        ends_within(port.CLOSE_SECONDS, self._abort_and_close)
 
     def _abort_and_close(self) -> None:
         if self._in_transaction:

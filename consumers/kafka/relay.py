@@ -26,15 +26,25 @@ class Relay:
         self._thread = threading.Thread(target=self._run, args=[task], daemon=True)
         self._thread.start()
 
-    def wait(self) -> None:
-        """Raises what the task raised."""
+    def wait(self, seconds: float | None = None) -> bool:
+        """Whether the task has ended. Raises what it raised."""
         if self._thread is not None:
-            self._thread.join()
+            self._thread.join(seconds)
+            if self._thread.is_alive():
+                return False
         if self._error is not None:
             raise self._error
+        return True
 
     def _run(self, task: Callable[[], None]) -> None:
         try:
             task()
         except Exception as error:
             self._error = error
+
+
+def ends_within(seconds: float, task: Callable[[], None]) -> bool:
+    """For a call that may never return, and is then left behind."""
+    relay = Relay()
+    relay.hand_over(task)
+    return relay.wait(seconds)

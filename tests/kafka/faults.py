@@ -116,7 +116,11 @@ class Drill:
         time.sleep(self.rng.random() ** 2 * MAX_DELAY_SECONDS[phase])
 
     def _catch_up(self, *workers):
-        wait_until(lambda: has_caught_up(self.client, f"{self.topic}.hit", self.topic))
+        try:
+            wait_until(lambda: has_caught_up(self.client, f"{self.topic}.hit", self.topic))
+        except AssertionError as error:
+            error.add_note(str([worker.log[-20:] for worker in workers]))
+            raise
         for worker in workers:
             worker.terminate()
         assert all(worker.finish() == 0 for worker in workers), [worker.log[-3:] for worker in workers]
