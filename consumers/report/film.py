@@ -167,7 +167,8 @@ def _numbered(ids: Column) -> Ints:
 
 
 def _take(log: Log, rows: Column | slice) -> Log:
-    return log._make(column[rows] for column in log)
+    columns: list[Column] = [column[rows] for column in log]
+    return type(log)(*columns)
 
 
 def _between(log: Log, start: int, stop: int) -> Log:
@@ -175,7 +176,7 @@ def _between(log: Log, start: int, stop: int) -> Log:
 
 
 def _joined(logs: list[Log]) -> Log:
-    return logs[0]._make(map(np.concatenate, zip(*logs, strict=True)))
+    return type(logs[0])(*map(np.concatenate, zip(*logs, strict=True)))
 
 
 def _latest(log: Log) -> Log:
