@@ -1,8 +1,39 @@
-"""Run the named benchmarks and print a Markdown table for each."""
+"""`python -m benchmarks [NAME ...]` prints a Markdown table for each benchmark named, or for all."""
 
 import importlib
-import sys
 
-for name in sys.argv[1:]:
-    for row in importlib.import_module(f"benchmarks.{name}").measure():
-        print("|", " | ".join(map(str, row)), "|", flush=True)
+import click
+
+import incdbscan
+
+NAMES = (
+    "engine",
+    "wide",
+    "footprint",
+    "peers",
+    "worst_cases",
+    "variety",
+    "replay",
+    "backtest",
+    "service",
+    "tune",
+    "detection",
+)
+VERDICTS = {True: "met", False: "**missed**", None: ""}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+def main(names: tuple[str, ...]) -> None:
+    incdbscan.precompile()
+    for name in names or NAMES:
+        click.echo(
+            f"\n### {name}\n\n| measure | figure | target | | detail |\n| --- | --- | --- | --- | --- |"
+        )
+        for row in importlib.import_module(f"benchmarks.{name}").measure():
+            met = None if row.met is None else bool(row.met)
+            click.echo(f"| {row.name} | {row.figure} | {row.target} | {VERDICTS[met]} | {row.detail} |")
+
+
+if __name__ == "__main__":
+    main()

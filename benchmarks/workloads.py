@@ -58,6 +58,16 @@ def ring(rng: Generator, window: int) -> Floats:
     return np.column_stack([np.cos(angles), np.sin(angles)]) * window / (24 * np.pi)
 
 
+def embeddings(count: int) -> Floats:
+    """Unit vectors in 384 dimensions, around 500 topics that range from tight to loose."""
+    rng = np.random.default_rng(SEED)
+    topics = rng.integers(0, 500, count)
+    points = rng.normal(size=(500, 384))[topics] + rng.normal(size=(count, 384)) * rng.uniform(
+        0.3, 0.7, (count, 1)
+    )
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
 WORKLOADS = {
     "quakes": Workload(lambda rng: projected("quakes.csv.gz"), 2.0, 10, 100_000, 20),
     "vessels": Workload(lambda rng: projected("vessels.csv.gz"), 0.1, 10, 100_000, 20),
