@@ -29,7 +29,7 @@ def as_duration(duration: Any) -> Duration:
         if np.datetime_data(span.dtype)[0] not in ("Y", "M", "generic") and (
             np.timedelta64(0, "s") < span and span / np.timedelta64(1, "D") < 100_000
         ):
-            return span.astype("timedelta64[ns]")
+            return np.timedelta64(span, "ns")
     elif (
         isinstance(duration, numbers.Real) and not isinstance(duration, bool) and 0 < float(duration) < np.inf
     ):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from incdbscan import clock, inputs
 from incdbscan.changes import Changes, ClusterEvents, Role
-from incdbscan.driver import NO_FLAGS, NO_INTS, SKIPPED, Batch, Driver, Outcome
-from incdbscan.engine.entries import SCORE_NONE
+from incdbscan.driver import NO_FLAGS, NO_INTS, Batch, Driver, Outcome
+from incdbscan.engine.entries import SCORE_NONE, SKIPPED
 from incdbscan.ids import Ids, IdSpace, Ints, as_ids
 from incdbscan.indexes.choice import INDEXES
 from incdbscan.interrupts import HeldInterrupt, Interrupted
@@ -54,7 +54,7 @@ class Clustering:
             return self.driver.live_points()
         checked = as_ids(ids)
         points = self.driver.find_points(self.ids.look_up(checked))
-        if not len(points) or points.min() >= 0:
+        if not len(points) or points[points.argmin()] >= 0:
             return points
         if not missing_ok:
             raise KeyError(f"unknown id {checked[points < 0][:1].tolist()[0]!r}")
@@ -117,11 +117,14 @@ class Clustering:
         self.time_kind = times.kind
 
     def _as_changes(self, outcome: Outcome, row_ids: Ids, deletes: Any) -> Changes:
-        rows, roles = outcome.changes, outcome.roles
-        skipped = late = np.empty(0, np.int64) if roles is None else (roles == SKIPPED).nonzero()[0]
-        if roles is not None and len(skipped):
+        rows, roles, scores = outcome.changes, outcome.roles, outcome.distances
+        step, skipped, late = self.driver.engine.step, NO_INTS, row_ids[:0]
+        if roles is not None and step.skipped:
+            skipped = np.flatnonzero(roles == SKIPPED)
             roles[skipped] = Role.ABSENT
-            late = skipped[~deletes[skipped]] if len(deletes) else skipped
+            late = row_ids[skipped[~deletes[skipped]] if len(deletes) else skipped]
+        if scores is not None and step.scored:
+            scores = self.metric.scores(scores)
         return Changes(
             rows["step"],
             self.ids.decode(rows["id"]),
@@ -131,8 +134,8 @@ class Clustering:
             rows["new_role"],
             ClusterEvents(outcome.events),
             inserted=row_ids[: outcome.rows_done],
-            late=row_ids[late],
+            late=late,
             skipped=skipped,
             arrival_roles=roles,
-            scores=None if outcome.distances is None else self.metric.scores(outcome.distances),
+            scores=scores,
         )

@@ -19,7 +19,6 @@ Ints = NDArray[np.int64]
 NO_INTS, NO_FLOATS, NO_FLAGS, NO_ROLES = (
     np.empty(0, kind) for kind in (np.int64, np.float64, bool, np.uint8)
 )
-SKIPPED = 255  # in place of a role
 
 
 def precompile() -> None:
@@ -70,6 +69,7 @@ class Driver:
         self.dimensions = dimensions
         space = self.engine.space
         space.dimensions = 3 if self._metric.is_spherical else dimensions
+        space.wide = space.dimensions > state.WIDE
         space.euclidean_dimensions = space.dimensions * (space.norm == state.EUCLIDEAN)
         self.engine.roster.given_dimensions = dimensions * self._metric.keeps_given
         for path in ("space.probe", "space.probe_high"):
@@ -84,17 +84,18 @@ class Driver:
             roster.weighted = True
             self.storage.fit("roster.pool")
             self.storage.view("roster.weights")[:] = 1
-        if window_size is None and len(batch.codes) > LANES:
+        if window_size is None and roster.size + len(batch.codes) > roster.pool.capacity:
             self.storage.fit("roster.pool", roster.size + len(batch.codes))
         engine.window.size = window_size or LATEST
-        engine.step.row = engine.step.number = 0
+        step = engine.step
+        step.row = step.number = step.skipped = step.scored = 0
 
     def apply(self, batch: Batch, window_size: int | None, scoring: int, interrupt: HeldInterrupt) -> Outcome:
         """Apply the batch as one step or, given a window size, as a step for each row."""
         self._prepare(batch, window_size)
         rows, stop, pushing = len(batch.codes), 0, window_size is not None
-        roles = np.full(rows, SKIPPED, np.uint8) if pushing else NO_ROLES
-        distances = np.full(rows, np.nan) if scoring else NO_FLOATS
+        roles = np.empty(rows, np.uint8) if pushing else NO_ROLES
+        distances = np.empty(rows) if scoring else NO_FLOATS
         mode = entries.STEP_A_ROW if pushing else entries.ONE_STEP
         columns = (batch.places.ravel(), batch.given.ravel(), *batch[2:], scoring, roles, distances)
         if self._switchboard is None:  # no point has ever come, so only the clock can move
@@ -152,8 +153,8 @@ class Driver:
     def places(self, points: Ints) -> Floats:
         if not len(points):
             return np.empty((0, self.engine.space.dimensions))
-        blocks, lanes = np.divmod(self.field("slot", points), LANES)
-        return self.storage.view("slabs.places").reshape(-1, self.engine.space.dimensions, LANES)[
+        blocks, lanes = np.divmod(self.field("slot", points), width := 1 if self.engine.space.wide else LANES)
+        return self.storage.view("slabs.places").reshape(-1, self.engine.space.dimensions, width)[
             blocks, :, lanes
         ]
 

@@ -1,7 +1,7 @@
 """The caller's ids, and the int64 codes by which the engine knows them."""
 
 import numbers
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
@@ -14,12 +14,12 @@ Ids = NDArray[Any]  # int64, or objects that are all strings
 
 LARGEST_ID = np.iinfo(np.int64).max
 SWEPT_PER_NAME = 4  # so that about a quarter of the remembered names are stale at most
-SHORTEST_SWEEP = 32
+SHORTEST_SWEEP = 64
 
 
 def as_ids(ids: Iterable[Any]) -> Ids:
     """A private copy of the ids, which must be all integers or all strings."""
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+    if isinstance(ids, (str, bytes)) or not hasattr(ids, "__iter__"):
         raise ValueError(f"ids must be a sequence; for the one id {ids!r}, pass [{ids!r}]")
     if hasattr(ids, "__array__"):
         array = np.asarray(ids)
@@ -30,9 +30,9 @@ def as_ids(ids: Iterable[Any]) -> Ids:
         ids = array.tolist()
     values = list(ids)
     kinds = set(map(type, values))
-    if values and all(issubclass(kind, str) for kind in kinds):
+    if kinds == {str} or (kinds and all(issubclass(kind, str) for kind in kinds)):
         return np.fromiter(values, object, len(values))
-    if not all(issubclass(kind, numbers.Integral) and kind is not bool for kind in kinds):
+    if kinds != {int} and (bool in kinds or not all(issubclass(kind, numbers.Integral) for kind in kinds)):
         names = ", ".join(sorted(kind.__name__ for kind in kinds))
         raise ValueError(f"ids must be all integers or all strings, but are of type {names}")
     try:
@@ -45,10 +45,10 @@ class Names:
     """Codes for string ids. The codes of points that have left are swept up a few at a time, and reused."""
 
     def __init__(self) -> None:
-        self._codes: dict[str, int] = {}
         self._names: Ids = np.empty(0, object)
         self._held = np.empty(0, bool)
         self._free: list[int] = []
+        self._codes: defaultdict[str, int] = defaultdict(self._free.pop)
         self._swept_to = self._sweep_owed = 0
 
     def encode(self, names: Ids) -> Ints:
@@ -57,12 +57,8 @@ class Names:
             self._names = np.concatenate([self._names, np.empty(more, object)])
             self._held = np.concatenate([self._held, np.zeros(more, bool)])
             self._free.extend(range(known + more - 1, known - 1, -1))
-        offers = self._free[: -len(names) - 1 : -1]
-        del self._free[len(self._free) - len(names) :]
-        codes = np.fromiter(map(self._codes.setdefault, names, offers), np.int64, len(names))
+        codes = np.fromiter(map(self._codes.__getitem__, names.tolist()), np.int64, len(names))
         self._names[codes], self._held[codes] = names, True
-        offered = np.array(offers, np.int64)
-        self._free.extend(offered[offered != codes].tolist())
         self._sweep_owed += SWEPT_PER_NAME * len(names)
         return codes
 
@@ -116,7 +112,7 @@ class IdSpace:
         if not len(ids):
             return np.empty(0, np.int64)
         if ids.dtype != object:
-            self.kind, self.next_id = "integers", max(self.next_id, int(ids.max()) + 1)
+            self.kind, self.next_id = "integers", max(self.next_id, int(ids[ids.argmax()]) + 1)
             return ids
         self.kind, self.names = "strings", self.names or Names()
         return self.names.encode(ids)

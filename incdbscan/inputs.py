@@ -23,8 +23,10 @@ def as_matrix(X: ArrayLike, metric: Metric, dimensions: int | None) -> Floats:
     """X as C-ordered float64, with the right width."""
     try:
         given = np.asarray(X)
-        if given.dtype.kind not in "biufO" or np.ma.is_masked(X):
-            raise TypeError("it has masked cells" if np.ma.is_masked(X) else f"it has dtype {given.dtype}")
+        if given.dtype.kind not in "biufO":
+            raise TypeError(f"it has dtype {given.dtype}")
+        if given is not X and np.ma.is_masked(X):
+            raise TypeError("it has masked cells")
         matrix = np.asarray(given, np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"X must be a 2-D array of real numbers: {error}") from None

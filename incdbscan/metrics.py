@@ -28,8 +28,8 @@ def invalid_rows(X: ArrayLike, metric: str | Distance = "euclidean") -> dict[int
     """
     X = np.asarray(X, np.float64)
     size = np.abs(X)
-    faults: list[tuple[NDArray[np.bool_], str]] = []
-    if not size.max(initial=0) <= LARGEST:
+    faults: list[tuple[Any, str]] = []  # a mask of rows, and what is wrong with them
+    if not np.maximum.reduce(size, None, initial=0) <= LARGEST:
         faults += [
             (~np.isfinite(X).all(axis=1), "a coordinate is NaN or infinite"),
             ((size > LARGEST).any(axis=1), f"a coordinate is beyond ±{LARGEST:g}"),
@@ -46,6 +46,8 @@ def invalid_rows(X: ArrayLike, metric: str | Distance = "euclidean") -> dict[int
         faults.append(
             (outside, "haversine takes latitude, longitude in radians; for degrees use metric 'geo'")
         )
+    if not faults:
+        return {}
     reasons = {row: reason for faulty, reason in reversed(faults) for row in faulty.nonzero()[0].tolist()}
     return dict(sorted(reasons.items()))
 
@@ -108,7 +110,7 @@ class Metric:
     def places(self, X: Floats) -> Floats:
         if self.name == "cosine":
             X = np.ldexp(X, -np.frexp(np.abs(X).max(axis=1, keepdims=True, initial=0))[1])  # no underflow
-            return X / np.sqrt((X * X).sum(axis=1, keepdims=True))
+            X /= np.sqrt((X * X).sum(axis=1, keepdims=True))
         if not self.is_spherical:
             return X
         radians = np.radians(X) if self.name == "geo" else X
@@ -129,7 +131,9 @@ class Metric:
             scores = powers ** (1 / self.p) / self.scale / self.eps
         else:
             scores = (np.sqrt(powers) if self.norm == "euclidean" else powers) / self.eps
-        return np.where(powers <= self.limit, np.minimum(scores, 1), np.maximum(scores, math.nextafter(1, 2)))
+        if np.count_nonzero(astray := (scores <= 1) != (powers <= self.limit)):
+            scores[astray] = np.where(scores[astray] > 1, 1, math.nextafter(1, 2))
+        return scores
 
     def call(self, a: Floats, b: Floats) -> float:
         assert self.function

@@ -172,7 +172,7 @@ class IncrementalDBSCAN:
         """A cluster's ids, in order of arrival; those of the noise for -1."""
         with self._clustering as clustering:
             if label == -1:
-                return self.ids[self.labels() == -1]
+                return self.ids.compress(self.labels() == -1)
             if (points := clustering.driver.members(label)) is None:
                 raise KeyError(f"no cluster has the label {label!r}")
             return clustering.ids_of(points)

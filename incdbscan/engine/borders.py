@@ -3,10 +3,10 @@
 import math
 
 from incdbscan.engine.containers import NONE, push
-from incdbscan.engine.groups import find_members, near_lanes
+from incdbscan.engine.groups import find_members, near_among
 from incdbscan.engine.jit import LANES, first_lane, inline, kernel
 from incdbscan.engine.ledger import touch
-from incdbscan.engine.slabs import end_block, first_block
+from incdbscan.engine.slabs import end_block, first_block, member_lanes
 from incdbscan.engine.sources import EVERY
 from incdbscan.engine.space import distance_to
 from incdbscan.engine.state import BORDER, NOISE, Engine, Group
@@ -42,7 +42,7 @@ def offer(engine: Engine, number: int, core: int, distance: float) -> None:
 def offer_to_group(engine: Engine, core: int, group: Group) -> None:
     """Offer a new core, which is at the probe, to the group's other points."""
     for block in range(first_block(group), end_block(group)):
-        near = near_lanes(engine, group, block) & ~engine.slabs.core_lanes[block]
+        near = near_among(engine, group, block, member_lanes(group, block) & ~engine.slabs.core_lanes[block])
         while near:
             slot = block * LANES + first_lane(near)
             offer(engine, engine.slabs.points[slot], core, distance_to(engine, slot))

@@ -13,6 +13,7 @@ from incdbscan.engine.report import old_label, remember_members
 from incdbscan.engine.space import aim_at, aim_at_row, distance_to
 from incdbscan.engine.state import ABSENT, NOISE, TREE, UNTOUCHED, Engine
 
+SKIPPED = 255  # in place of a role
 ONE_STEP, STEP_A_ROW = range(2)
 SCORE_NONE, SCORE_NOISE, SCORE_ALL = range(3)
 COUNT, LABEL, CORE_DISTANCE = range(3)
@@ -48,13 +49,17 @@ def is_skipped(engine: Engine, row: int, deletes: bool) -> bool:
 def push_rows(
     engine: Engine, stop: int, deletes: Table[bool], scoring: int, roles: Table[UInt8], scores: Table[float]
 ) -> bool:
-    """A step for each row. Its role afterwards goes to `roles`, where a skipped row's is left as it is."""
+    """A step for each row. Its role afterwards goes to `roles`, and its core distance to `scores`."""
     step, batch = engine.step, engine.batch
     while step.row < stop:
         row = step.row
         deleting = len(deletes) > 0 and deletes[row]
         if not step.under_way:
+            if scoring != SCORE_NONE:
+                scores[row] = math.nan
             if is_skipped(engine, row, deleting):
+                roles[row] = SKIPPED
+                step.skipped += 1
                 step.row = step.number = row + 1
                 continue
             if deleting:
@@ -71,6 +76,7 @@ def push_rows(
         if not deleting and (scoring == SCORE_ALL or (scoring == SCORE_NOISE and roles[row] == NOISE)):
             aim_at_row(engine.space, batch.places, row)
             scores[row] = core_distance(engine)
+            step.scored += 1
         step.row += 1
     return True
 
@@ -200,7 +206,7 @@ def register_groups(engine: Engine) -> bool:
             if engine.source == TREE and not reserve(engine.trees.pool, rtree.nodes_to_insert(engine)):
                 return False
             aim_at(engine.space, engine.centres, step.row)
-            group.radius, engine.hits.size = 0.0, 0
+            group.radius, engine.trees.deepest_end = 0.0, 0  # there was no search to start from
             sources.register(engine, step.row)
             for slot in range(group.start, group.start + group.size):
                 aim_at(engine.space, engine.slabs.places, slot)

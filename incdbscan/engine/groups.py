@@ -2,11 +2,12 @@
 
 import math
 
-from incdbscan.engine import rtree, sources
+from incdbscan.engine import rtree, search, sources
 from incdbscan.engine.containers import NONE, give_back, push, reserve, take
 from incdbscan.engine.jit import LANES, at_most, bits_of, first_lane, float_from, inline, kernel, spread
 from incdbscan.engine.links import start_list, unlink_all
 from incdbscan.engine.slabs import (
+    ALL_LANES,
     append_member,
     drop_member,
     end_block,
@@ -156,13 +157,17 @@ def disband(engine: Engine, number: int) -> None:
 
 
 @inline
-def near_lanes(engine: Engine, group: Group, block: int) -> int:
-    """The group's members in this block that are neighbours of the probe."""
+def near_among(engine: Engine, group: Group, block: int, among: int) -> int:
+    """Which of these members of the group are neighbours of the probe."""
     space = engine.space
     if space.norm == CUSTOM:  # its groups are single points
-        return member_lanes(group, block) if distance_to(engine, group.start) <= space.limit else 0
-    distances = block_distances(space, engine.slabs.places, block)
-    return at_most(distances, spread(space.limit)) & member_lanes(group, block)
+        return among if among and distance_to(engine, group.start) <= space.limit else 0
+    return at_most(block_distances(space, engine.slabs.places, block, among), spread(space.limit)) & among
+
+
+@inline
+def near_lanes(engine: Engine, group: Group, block: int) -> int:
+    return near_among(engine, group, block, member_lanes(group, block))
 
 
 @kernel
@@ -183,7 +188,7 @@ def plant_tree(engine: Engine, group: Group) -> None:
 @inline
 def charge_scan(engine: Engine, group: Group, blocks: int) -> None:
     """Give a large group a tree once scanning it has cost as much as building one would."""
-    if group.size >= LARGE_GROUP and group.tree == NONE:
+    if group.size >= LARGE_GROUP and group.tree == NONE and not engine.space.wide:
         group.scanned += blocks
         overdue = group.scanned * LANES > SCANS_WORTH_A_TREE * group.size
         if overdue and reserve(engine.trees.pool, group.size // (FANOUT // 2 - 1) + FANOUT):
@@ -194,9 +199,9 @@ def charge_scan(engine: Engine, group: Group, blocks: int) -> None:
 def find_in_tree(engine: Engine, root: int, enough: int) -> int:
     walk, beyond_eps = engine.trees.point_walk, float_from(bits_of(engine.space.limit) + 1)
     engine.found.size = 0
-    rtree.open_node(engine, walk, root, beyond_eps)
+    search.open_node(engine, walk, root, beyond_eps)
     while walk.size and engine.found.size < enough:
-        point = rtree.next_nearer(engine, walk, beyond_eps)
+        point = search.next_nearer(engine, walk, beyond_eps)
         if point != NONE:
             push(engine.found, point)
     walk.size = 0
@@ -212,9 +217,8 @@ def find_members(engine: Engine, group: Group, enough: int, cores_only: bool) ->
     found.size, block = 0, end_block(group)
     while block > first_block(group) and found.size < enough:  # newer members first: they stay longer
         block -= 1
-        near = near_lanes(engine, group, block)
-        if cores_only:
-            near &= slabs.core_lanes[block]
+        among = member_lanes(group, block) & (slabs.core_lanes[block] if cores_only else ALL_LANES)
+        near = near_among(engine, group, block, among)
         while near:
             push(found, slabs.points[block * LANES + first_lane(near)])
             near &= near - 1

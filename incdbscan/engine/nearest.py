@@ -2,7 +2,7 @@
 
 import math
 
-from incdbscan.engine import rtree
+from incdbscan.engine import search
 from incdbscan.engine.containers import NONE, heap_pop, heap_push
 from incdbscan.engine.counts import weight_of
 from incdbscan.engine.groups import charge_scan
@@ -37,9 +37,9 @@ def consider(engine: Engine, point: int, distance: float) -> None:
 
 @kernel
 def consider_tree(engine: Engine, root: int) -> None:
-    rtree.open_node(engine, engine.trees.point_walk, root, bound(engine))
+    search.open_node(engine, engine.trees.point_walk, root, bound(engine))
     while engine.trees.point_walk.size:
-        point = rtree.next_nearer(engine, engine.trees.point_walk, bound(engine))
+        point = search.next_nearer(engine, engine.trees.point_walk, bound(engine))
         if point != NONE:
             consider(engine, point, distance_to(engine, engine.points[point].slot))
 
@@ -53,7 +53,7 @@ def consider_group(engine: Engine, group: Group) -> None:
         consider_tree(engine, group.tree)
     else:
         for block in range(first_block(group), end_block(group)):
-            distances = block_distances(engine.space, slabs.places, block)
+            distances = block_distances(engine.space, slabs.places, block, member_lanes(group, block))
             nearer = member_lanes(group, block) & ~at_most(spread(bound(engine)), distances)
             while nearer:
                 consider(
@@ -78,9 +78,9 @@ def core_distance(engine: Engine) -> float:
     if engine.roster.size == 0:
         return math.inf
     if engine.source == TREE:
-        rtree.open_node(engine, engine.trees.group_walk, engine.trees.root, math.inf)
+        search.open_node(engine, engine.trees.group_walk, engine.trees.root, math.inf)
         while engine.trees.group_walk.size:
-            group = rtree.next_nearer(engine, engine.trees.group_walk, bound(engine))
+            group = search.next_nearer(engine, engine.trees.group_walk, bound(engine))
             if group != NONE:
                 consider_group(engine, engine.groups[group])
         return bound(engine)

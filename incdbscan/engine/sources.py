@@ -3,11 +3,12 @@
 An answer may hold groups that are too far, but misses none.
 """
 
-from incdbscan.engine import rtree
+from incdbscan.engine import rtree, search
 from incdbscan.engine.containers import NONE, push
 from incdbscan.engine.jit import LANES, block_of, inline, kernel, lane
 from incdbscan.engine.links import list_linked
 from incdbscan.engine.packing import repack_if_worn
+from incdbscan.engine.slabs import ALL_LANES
 from incdbscan.engine.space import aim_at, ask, block_distances, distance_in, take_root
 from incdbscan.engine.state import (
     ASK_ADD,
@@ -34,7 +35,7 @@ def scan_groups(engine: Engine, reach: float) -> None:
                 push(engine.hits, group)
         return
     for first in range(0, engine.group_pool.used, LANES):
-        distances = block_distances(space, engine.centres, block_of(first))
+        distances = block_distances(space, engine.centres, block_of(first), ALL_LANES)
         for group in range(first, min(first + LANES, engine.group_pool.used)):
             bound = (reach + engine.groups[group].radius) * ROUNDING_MARGIN
             if engine.groups[group].size and take_root(space, lane(distances, group - first)) <= bound:
@@ -59,7 +60,7 @@ def find_near_probe(engine: Engine) -> None:
         engine.hits.size = 0
     else:
         engine.trees.searches += 1
-        rtree.search(engine, engine.space.probe)
+        search.find_groups(engine, engine.space.probe)
 
 
 @kernel
@@ -85,16 +86,16 @@ def find_near_group(engine: Engine, group: int) -> None:
         for axis in range(space.dimensions):
             at = rtree.low_index(engine, engine.groups[group].entry, axis)
             space.probe[axis], space.probe_high[axis] = engine.trees.boxes[at], engine.trees.boxes[at + LANES]
-        rtree.search(engine, space.probe_high)
+        search.find_groups(engine, space.probe_high)
 
 
 @kernel
 def register(engine: Engine, group: int) -> None:
-    """Make known a group that is founded at the probe."""
+    """Make known a group that is founded at the probe, right after a search there."""
     if engine.source == TREE:
         if engine.trees.root == NONE:
             engine.trees.root = rtree.new_node(engine, 0, False)
-        rtree.insert(engine, rtree.leaf_among_hits(engine), group)
+        rtree.insert(engine, rtree.leaf_near_search(engine), group)
         repack_if_worn(engine)
     elif engine.source == EXTERNAL:
         ask(engine.space, ASK_ADD, group)

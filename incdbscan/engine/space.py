@@ -1,4 +1,4 @@
-"""Distances from the probe. Every test against eps goes through `add_axis`, so all of them round alike."""
+"""Distances from the probe. Every index decides by `block_distances`, so all of them round alike."""
 
 import math
 
@@ -7,16 +7,21 @@ from incdbscan.engine.jit import (
     LANES,
     Lanes,
     Table,
+    added_up,
     block_of,
     call_back,
+    first_lane,
     inline,
     kernel,
     lane,
     lane_of,
+    largest,
     load,
     maximum,
     power,
     spread,
+    tail,
+    with_lane,
 )
 from incdbscan.engine.state import (
     ASK_DISTANCE,
@@ -79,33 +84,58 @@ def sum_axes(space: Space, norm: int, dimensions: int, places: Table[float], blo
     return total
 
 
-@kernel
-def sum_any_axes(space: Space, places: Table[float], block: int) -> Lanes:
-    if space.norm == EUCLIDEAN:
-        return sum_axes(space, EUCLIDEAN, space.dimensions, places, block)
-    return sum_axes(space, space.norm, space.dimensions, places, block)
+@inline
+def sum_wide_axes(space: Space, norm: int, place: Table[float]) -> float:
+    """For one place, with the lanes running over its axes."""
+    parts, whole = spread(0.0), block_of(space.dimensions) * LANES
+    for axis in range(0, whole, LANES):
+        parts = add_axis(space, norm, parts, load(place, axis) - load(space.probe, axis))
+    total = spread(largest(parts) if norm == CHEBYSHEV else added_up(parts))
+    for axis in range(whole, space.dimensions):
+        total = add_axis(space, norm, total, spread(place[axis] - space.probe[axis]))
+    return lane(total, 0)
 
 
 @inline
-def block_distances(space: Space, places: Table[float], block: int) -> Lanes:
-    """From the probe to the places of one block of a table laid out as [block, axis, lane]."""
+def sum_lanes(space: Space, norm: int, places: Table[float], block: int, wanted: int) -> Lanes:
+    if not space.wide:
+        return sum_axes(space, norm, space.dimensions, places, block)
+    totals = spread(math.inf)
+    while wanted:
+        place = tail(places, (block * LANES + first_lane(wanted)) * space.dimensions)
+        totals = with_lane(totals, first_lane(wanted), sum_wide_axes(space, norm, place))
+        wanted &= wanted - 1
+    return totals
+
+
+@kernel
+def sum_any_axes(space: Space, places: Table[float], block: int, wanted: int) -> Lanes:
+    if space.norm == EUCLIDEAN:
+        return sum_lanes(space, EUCLIDEAN, places, block, wanted)
+    return sum_lanes(space, space.norm, places, block, wanted)
+
+
+@inline
+def block_distances(space: Space, places: Table[float], block: int, wanted: int) -> Lanes:
+    """From the probe to a block of places. Only the `wanted` lanes mean anything."""
     # Constants let the compiler unroll the plane and the sphere, the commonest spaces.
     if space.euclidean_dimensions == 2:
         return sum_axes(space, EUCLIDEAN, 2, places, block)
     if space.euclidean_dimensions == 3:
         return sum_axes(space, EUCLIDEAN, 3, places, block)
-    return sum_any_axes(space, places, block)
+    return sum_any_axes(space, places, block, wanted)
 
 
 @inline
 def coordinate_index(space: Space, slot: int, axis: int) -> int:
-    """In a table laid out as [block, axis, lane]."""
+    if space.wide:
+        return slot * space.dimensions + axis
     return (block_of(slot) * space.dimensions + axis) * LANES + lane_of(slot)
 
 
-@kernel
+@inline
 def distance_in(space: Space, places: Table[float], slot: int) -> float:
-    return lane(block_distances(space, places, block_of(slot)), lane_of(slot))
+    return lane(block_distances(space, places, block_of(slot), 1 << lane_of(slot)), lane_of(slot))
 
 
 @kernel

@@ -16,6 +16,7 @@ ASK_DISTANCE, ASK_ADD, ASK_WIDEN, ASK_REMOVE, ASK_SEARCH, ASK_NEAREST = range(6)
 FANOUT = 2 * LANES
 OVERSHOOT = 4  # a search may write so many items past its results
 PREFETCHED = 4  # how far a loop over scattered records looks ahead
+WIDE = 16  # dimensions; above, reading a whole block for one point costs more than LANES at once save
 SLAB_CLASSES = 32
 
 
@@ -151,6 +152,8 @@ class Trees(Struct):
     root: int
     height: int  # of the highest tree so far
     queue: Table[Int32]
+    deepest_start: int  # where the queue has the lowest level of nodes that the last search reached
+    deepest_end: int
     order: Table[Entry]  # [FANOUT], to split a node
     group_walk: Walk
     point_walk: Walk
@@ -164,7 +167,7 @@ class Slabs(Struct):
     """The members of the groups, side by side. Slots come in blocks of LANES."""
 
     pool: Pool  # of blocks
-    places: Table[float]  # [block, axis, lane]
+    places: Table[float]
     counts: Table[Int32]  # [slot]: at most the neighbours' weight, and exact for a point that is no core
     points: Table[Int32]  # [slot]
     core_lanes: Table[UInt8]  # [block]
@@ -204,6 +207,7 @@ class Space(Struct):
     """How distances are measured. Kernels compare them before the final root: squared, if Euclidean."""
 
     dimensions: int
+    wide: bool  # then a table of places is laid out as [slot, axis], and else as [block, axis, lane]
     norm: int
     euclidean_dimensions: int  # 0 for other norms
     exponent: float  # of MINKOWSKI
@@ -273,6 +277,8 @@ class Step(Struct):
 
     number: int
     row: int  # the next one of the batch
+    skipped: int  # rows of the batch
+    scored: int
     under_way: bool
     labelled: bool
     leaving: Stack  # points
@@ -314,7 +320,7 @@ class Engine(Struct):
     points: Table[Point]
     group_pool: Pool
     groups: Table[Group]
-    centres: Table[float]  # [group // LANES, axis, group % LANES]: where each group was founded
+    centres: Table[float]  # a table of places: where each group was founded
     branches: Table[Branch]
     visits: Table[Visit]
     walked: Stack  # groups

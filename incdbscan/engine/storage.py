@@ -90,6 +90,7 @@ TABLES: dict[str, dict[str, Length]] = {
     "change_pool": {"changes": _rows},
     "event_pool": {"events": _rows},
 }
+FIRST_ROWS = {"trees.pool": 3, "slabs.pool": 4}  # their rows are large, and a model may stay tiny
 SCRATCH_POOLS = ("overlap_pool", "sort_pool", "change_pool", "event_pool")
 _POOLS = {name: attrgetter(name) for name in TABLES}
 
@@ -116,7 +117,7 @@ def _allocate(size: int) -> NDArray[np.uint8]:
 
 
 def _address(memory: NDArray[np.uint8]) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
 
 
 class Storage:
@@ -161,7 +162,9 @@ class Storage:
         if rows > pool.capacity:
             if rows > LARGEST_POOL:
                 raise MemoryError(f"a model holds at most about {LARGEST_POOL:,} points")
-            spare = max(pool.capacity, LANES) if pool.capacity < SMALL_POOL else pool.capacity // 4
+            spare = (
+                pool.capacity // 4 if pool.capacity > SMALL_POOL else pool.capacity or FIRST_ROWS.get(name, 8)
+            )
             rows = max(rows, min(pool.capacity + spare, LARGEST_POOL))
         rows = max(rows, pool.capacity)
         for path, length in TABLES[name].items():

@@ -81,11 +81,12 @@ class BruteIndex:
 
     def _closeness_to(self, probe: Floats, row: int) -> Singles:
         if row < 0:
-            return self._centres[: self._groups] @ self._as_probes(self._as_centres(probe[None]))[0]
+            vector: Singles = self._as_probes(self._as_centres(probe[None]))[0]
+            return self._centres[: self._groups] @ vector
         return self._closeness[row - self._first_row, : self._groups]
 
     def search(self, probe: Floats, row: int, reach: float) -> Ints:
-        floors = self._floors[: self._groups]
+        floors: NDArray[np.floating] = self._floors[: self._groups]
         if reach > self._eps * (1 + 1e-8):
             floors = (min(reach / self._eps, 1e19) + self._radii[: self._groups]) ** 2 * (-WIDER / 2)
         return (self._closeness_to(probe, row) >= floors).nonzero()[0]

@@ -80,13 +80,13 @@ def test_auto_changes_index_without_changing_the_output():
 @pytest.mark.parametrize("as_id", [int, str])
 def test_memory_is_flat_while_a_window_drifts(as_id):
     rng, window, sizes = np.random.default_rng(0), SlidingWindow(IncrementalDBSCAN(1, 5), duration=1000), []
-    for turn in range(200):
+    for turn in range(400):
         X = rng.normal(size=(1000, 2)) * rng.choice([0.1, 1, 30]) + turn
         times = np.arange(1000) + turn * 1000
         window.push(X, list(map(as_id, times)), times)
         names = window.model._clustering.ids.names
         sizes.append(memory(window.model) + (100 * len(names._codes) if names else 0))
-    assert sizes[-1] <= 1.1 * max(sizes[:100])
+    assert sizes[-1] <= 1.5 * sizes[20]  # a new peak may still double one pool
 
 
 @pytest.mark.parametrize("spread", [0, 0.7])

@@ -5,6 +5,7 @@ from incdbscan.engine.jit.lanes import (
     LANES,
     Lanes,
     add_to_lanes,
+    added_up,
     at_most,
     below,
     block_of,
@@ -19,6 +20,7 @@ from incdbscan.engine.jit.lanes import (
     power,
     smallest,
     spread,
+    with_lane,
 )
 from incdbscan.engine.jit.memory import (
     CallbackError,
@@ -46,6 +48,7 @@ __all__ = [
     "Table",
     "UInt8",
     "add_to_lanes",
+    "added_up",
     "at_most",
     "below",
     "bits_of",
@@ -71,4 +74,5 @@ __all__ = [
     "stored_as",
     "struct",
     "tail",
+    "with_lane",
 ]

@@ -4,6 +4,8 @@ The arithmetic is plain IEEE, with nothing fused or reordered, so it equals the 
 """
 
 import operator
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
@@ -82,10 +84,10 @@ def _choose(builder: Any, comparison: str, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
 
 
-def _reduce(builder: Any, comparison: str, values: Any) -> Any:
+def _reduce(builder: Any, combine: Callable[[Any, Any], Any], values: Any) -> Any:
     for distance in (4, 2, 1):
         partners = builder.shuffle_vector(values, values, COUNTS([at ^ distance for at in range(LANES)]))
-        values = _choose(builder, comparison, values, partners)
+        values = combine(values, partners)
     return builder.extract_element(values, INT32(0))
 
 
@@ -105,6 +107,11 @@ def lane(builder: Any, values: Any, index: Any) -> Any:
     return builder.extract_element(values, index)
 
 
+@primitive(Lanes, Lanes, int, float)
+def with_lane(builder: Any, values: Any, index: Any, value: Any) -> Any:
+    return builder.insert_element(values, value, index)
+
+
 @primitive(Lanes, Lanes, Lanes)
 def maximum(builder: Any, left: Any, right: Any) -> Any:
     return _choose(builder, ">", left, right)
@@ -117,12 +124,17 @@ def minimum(builder: Any, left: Any, right: Any) -> Any:
 
 @primitive(float, Lanes)
 def largest(builder: Any, values: Any) -> Any:
-    return _reduce(builder, ">", values)
+    return _reduce(builder, partial(_choose, builder, ">"), values)
 
 
 @primitive(float, Lanes)
 def smallest(builder: Any, values: Any) -> Any:
-    return _reduce(builder, "<", values)
+    return _reduce(builder, partial(_choose, builder, "<"), values)
+
+
+@primitive(float, Lanes)
+def added_up(builder: Any, values: Any) -> Any:
+    return _reduce(builder, builder.fadd, values)
 
 
 @primitive(Lanes, Lanes, float)
