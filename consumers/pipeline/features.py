@@ -3,16 +3,19 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-import incdbscan
 from consumers.pipeline.events import Floats
 from consumers.pipeline.groups import Groups
 from consumers.pipeline.settings import Settings
+
+# Fitted divisors lie between this and its inverse. A power of two, so that scaling by it rounds nothing.
+LARGEST_DIVISOR = 2.0**250
 
 
 def fit_divisors(points: Floats, method: str) -> Floats:
     """A positive divisor for each feature: its interquartile range if `robust`, else its deviation.
 
-    A zero range falls back to the standard deviation, and a constant feature to 1.
+    A zero range falls back to the standard deviation, and a constant feature to 1. A spread too small
+    to divide by counts as zero.
     """
     if not len(points):
         return np.ones(points.shape[1])
@@ -20,8 +23,8 @@ def fit_divisors(points: Floats, method: str) -> Floats:
     divisors: Floats = np.ascontiguousarray(points - points[0]).std(axis=0)
     if method == "robust":
         lower, upper = np.percentile(points, [25, 75], axis=0)
-        divisors = np.where(upper > lower, upper - lower, divisors)
-    return np.where(divisors > 0, divisors, 1.0)
+        divisors = np.where(upper - lower >= 1 / LARGEST_DIVISOR, upper - lower, divisors)
+    return np.where(divisors >= 1 / LARGEST_DIVISOR, divisors, 1.0)
 
 
 def lagged(points: Floats, lags: int) -> Floats:
@@ -64,11 +67,7 @@ class Scaling:
         return self.fitted.get(key, self.common)
 
     def fit(self, key: str, points: Floats) -> None:
-        divisors = fit_divisors(points, str(self._settings.scale))
-        # These events were accepted already, so the fit must not push any out of the engine's range.
-        with np.errstate(over="ignore"):
-            usable = not incdbscan.invalid_rows(points / divisors, self._settings.metric)
-        self.fitted[key] = divisors if usable else np.ones_like(divisors)
+        self.fitted[key] = fit_divisors(points, str(self._settings.scale))
 
     def apply(self, points: Floats, groups: Groups) -> Floats:
         if self._settings.scale is None:

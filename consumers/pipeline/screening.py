@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 import incdbscan
 from consumers.pipeline.events import Events, Floats, Mask, Rejection
+from consumers.pipeline.features import LARGEST_DIVISOR
 from consumers.pipeline.settings import Settings
 from consumers.pipeline.spans import format_span
 
@@ -18,6 +19,8 @@ END_OF_TIME = np.datetime64("10000-01-01", "us")
 def screen(events: Events, settings: Settings, now: np.datetime64 | None) -> list[Rejection]:
     """One rejection for each bad event, with the first reason found."""
     reasons = invalid_points(events.points, events.delete_mask, settings)
+    if isinstance(settings.scale, str):
+        reasons = _unscalable(events, settings) | reasons
     for faulty, reason in _faults(events, settings):
         reasons = dict.fromkeys(np.flatnonzero(faulty).tolist(), reason) | reasons
     rejections = {row: events.reject(row, "invalid", reason) for row, reason in reasons.items()}
@@ -33,6 +36,16 @@ def invalid_points(points: Floats, deletes: Mask, settings: Settings) -> dict[in
     """The rows that the engine would refuse, with the reason for each."""
     faults = incdbscan.invalid_rows(points, settings.metric)
     return {row: _named(reason, points[row], settings) for row, reason in faults.items() if not deletes[row]}
+
+
+def _unscalable(events: Events, settings: Settings) -> dict[int, str]:
+    """The rows that some fit would put out of the engine's range. Once held, they could not be refused."""
+    reasons: dict[int, str] = {}
+    for size, divisor in (("large", 1 / LARGEST_DIVISOR), ("small", LARGEST_DIVISOR)):
+        with np.errstate(over="ignore"):
+            rows = invalid_points(events.points / divisor, events.delete_mask, settings)
+        reasons |= dict.fromkeys(rows, f"a feature is too {size} for --scale {settings.scale}; give divisors")
+    return reasons
 
 
 def _named(reason: str, point: Floats, settings: Settings) -> str:

@@ -3,7 +3,7 @@ import pytest
 
 from consumers.pipeline import Pipeline, Settings
 from consumers.pipeline.features import fit_divisors, lagged
-from tests.pipeline.streams import feed, parsed
+from tests.pipeline.streams import feed, parsed, to_batch
 
 
 def test_a_zero_range_falls_back_to_the_deviation_and_a_constant_to_one():
@@ -30,3 +30,22 @@ def test_a_replay_that_ends_sooner_fits_on_what_it_has():
     feed(pipeline, [{"x": [0]}, {"x": [4]}])
     assert len(parsed(pipeline.finish())) == 2
     assert pipeline.divisors() == (2.0,)
+
+
+@pytest.mark.parametrize(
+    ("metric", "wild", "size"), [("euclidean", 1e149, "large"), ("cosine", 5e-324, "small")]
+)
+def test_a_value_that_a_fit_could_put_out_of_range_is_refused_and_spoils_no_divisor(metric, wild, size):
+    settings = Settings(("x",), 1, metric=metric, scale="robust")
+    pipeline = Pipeline(settings)
+    outcome = pipeline.process(to_batch([{"x": [x]} for x in (0.01, 0.02, wild, 0.03)], settings))
+    assert [(rejection.row, f"too {size}" in rejection.reason) for rejection in outcome.rejected] == [
+        (2, True)
+    ]
+    assert len(pipeline.finish().steps) == 3
+    assert pipeline.divisors() == pytest.approx((0.01,))
+
+
+def test_a_range_too_small_to_divide_by_counts_as_zero():
+    points = np.append(np.arange(8) * 1e-200, 9)[:, None]
+    assert fit_divisors(points, "robust") == pytest.approx([np.sqrt(8)])
