@@ -17,6 +17,8 @@ Metric: TypeAlias = str | Callable[[Floats, Floats], float]
 COUNTED_SHARE = 0.01
 WIDE = 32  # More dimensions mean embeddings or long lags, which fill far fewer than they have.
 MAX_QUERIES = 10_000
+MAX_COUNTED = 20_000_000  # neighbours, over all queries
+PILOT_QUERIES = 30
 PILOT_POINTS = 200
 MAX_THREADS = 8
 
@@ -60,7 +62,7 @@ class Survey:
 
     def neighbour_counts(self, eps: float) -> Ints:
         models = (self._fill(window, eps, self.k) for window in self.windows)
-        return np.concatenate([model.neighbour_counts(sample(model.ids, self._queries)) for model in models])
+        return np.concatenate([self._some_counts(model) for model in models])
 
     def gaps(self) -> Floats:
         """The distance from each distinct point to the next. Empty if all points are in one place."""
@@ -92,6 +94,12 @@ class Survey:
     @property
     def _queries(self) -> int:
         return MAX_QUERIES // (10 if self.wide else 1) // len(self.windows) + 1
+
+    def _some_counts(self, model: "incdbscan.IncrementalDBSCAN") -> Ints:
+        """A count costs as much as it is high, so a dense window gets fewer queries."""
+        typical = model.neighbour_counts(sample(model.ids, PILOT_QUERIES)).mean()
+        affordable = max(PILOT_QUERIES, int(MAX_COUNTED / len(self.windows) / typical))
+        return model.neighbour_counts(sample(model.ids, min(self._queries, affordable)))
 
     def _working_eps(self) -> float:
         """Distances do not depend on a model's `eps`, but they come faster if it suits the data's scale."""
