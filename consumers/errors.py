@@ -18,5 +18,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f'this needs {error.name}: in the project\'s folder, run pip install ".[{extra}]"'
+            f'this needs {error.name}: in a clone of incdbscan, run pip install ".[{extra}]"'
         ) from error

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 import pyarrow as pa
 
 from consumers.backtest.quality import Quality, Score
@@ -46,14 +45,6 @@ def summary(ranking: Ranking, config: str | None) -> str:
     if ranking.winner and config:
         parts += [str(winner_table(ranking.winner)), f"The winner's config:\n{config.rstrip()}"]
     return "\n\n".join(parts)
-
-
-def winning_config(ranking: Ranking, time_format: str | None) -> str | None:
-    """TOML that makes `replay` and `run` raise the winner's alerts."""
-    if ranking.winner is None:
-        return None
-    reading = {"time_format": time_format} if time_format else {}
-    return ranking.winner.explicit.to_toml() + msgspec.toml.encode(reading).decode()
 
 
 def swept(settings: Settings) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from consumers.backtest.recording import Recording
 from consumers.pipeline import Pipeline, Records, Settings, paced
 from consumers.pipeline.events import Floats, Mask
 
+ABSENT = incdbscan.Role.ABSENT.value
+
 
 @dataclasses.dataclass
 class Trace:
@@ -30,7 +32,7 @@ class Trace:
 
     def add(self, records: Records, clusters_before: int) -> None:
         steps, alerts, points = records.steps, records.alerts, records.points
-        arrived = steps.roles != incdbscan.Role.ABSENT.value
+        arrived = steps.roles != ABSENT
         self.judged[steps.positions] = steps.warm & arrived
         self.flagged[steps.positions[alerts["noise"].at]] = True
         self.paged[steps.positions[alerts["episode_opened"].at]] = True
@@ -42,7 +44,7 @@ class Trace:
         self.noise_arrivals += int(np.count_nonzero(steps.roles == incdbscan.Role.NOISE.value))
         gains = np.where(np.isin(incdbscan.EVENT_KINDS, ("born", "split")), 1, -1)[records.clusters.kinds]
         self.cluster_steps += clusters_before * len(steps) + int(gains @ (len(steps) - records.clusters.at))
-        stayed = (points.roles != 0) & (points.old_roles != 0)
+        stayed = (points.roles != ABSENT) & (points.old_roles != ABSENT)
         self.relabelled += int(np.count_nonzero(stayed & (points.labels != points.old_labels)))
 
 

@@ -9,13 +9,13 @@ from consumers.cli.command import command
 from consumers.cli.history import Origin, source_options
 from consumers.cli.options import sweep_options
 from consumers.errors import InputError
-from consumers.files.writers import check_output, replacing, write_table
+from consumers.files.writers import check_outputs, replacing, write_table
 from consumers.pipeline import Settings
 
 
 @command
-@source_options
 @sweep_options
+@source_options
 @click.option(
     "--truth", metavar="COLUMN|FILE", help="A column that marks anomalies, or a file of periods: start, end."
 )
@@ -63,11 +63,13 @@ def backtest(
           --eps 0.5,1,2 --window 6h,1d --truth incidents.csv --out results.csv --report backtest.html
     """
     from consumers.backtest.ranking import rank
-    from consumers.backtest.results import result_table, summary, winning_config
+    from consumers.backtest.results import result_table, summary
     from consumers.backtest.workers import dask_workers, local_workers, run_sweep
     from consumers.cli.backtest_input import read_exam
 
-    _check(source, truth, out, write_config, report)
+    if write_config and not truth:
+        raise InputError("--write-config needs --truth, to pick a winner")
+    check_outputs([out], [write_config, report], inputs=[source.path, truth])
     if report:
         from consumers.report.backtest import write_report
     workers = dask_workers(scheduler) if scheduler else local_workers(jobs)
@@ -75,7 +77,7 @@ def backtest(
         with workers as started:
             exam = read_exam(source, sweep, truth, split, Path(scratch))
             ranking = rank(run_sweep(sweep, exam, started), exam, max_false_episodes)
-        config = winning_config(ranking, source.time_format)
+        config = ranking.winner.explicit.to_toml(time_format=source.time_format) if ranking.winner else None
         click.echo(summary(ranking, config), err=out == "-")
         if out:
             write_table(out, result_table(ranking))
@@ -87,17 +89,3 @@ def backtest(
             raise InputError(f"{write_config} was not written, as there is no winner")
         with replacing(write_config) as path:
             path.write_text(config, encoding="utf-8")
-
-
-def _check(
-    source: Origin, truth: str | None, out: str | None, config: str | None, report: str | None
-) -> None:
-    """Refuse before the work what would fail after it."""
-    if config and not truth:
-        raise InputError("--write-config needs --truth, to pick a winner")
-    if "-" in (config, report):
-        raise InputError("--write-config and --report need the name of a file")
-    taken = [source.file.path if source.file else None, truth]
-    for path in filter(None, (out, config, report)):
-        check_output(path, *taken, table=path == out)
-        taken.append(path)

@@ -25,7 +25,9 @@ STORY = {
 
 
 @command
-@click.option("--seed", type=click.IntRange(min=0), default=0, help="Another seed gives other events.")
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Another seed gives other events."
+)
 @click.option("--out", metavar="FILE", help="Write the records here; - is standard output.")
 @report_option
 @click.option("--write-events", metavar="FILE", help="Only write the events, for the other commands to read.")

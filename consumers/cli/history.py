@@ -31,6 +31,10 @@ class Origin:
     title: str | None = None
 
     @property
+    def path(self) -> str | None:
+        return self.file.path if self.file else None
+
+    @property
     def name(self) -> str:
         return self.title or (self.file.name if self.file else f"topic {self.topic}")
 

@@ -10,18 +10,8 @@ import click
 
 import incdbscan
 from consumers.cli import values
-from consumers.cli.values import SPAN
 from consumers.errors import InputError
 from consumers.pipeline import Fields, Settings
-
-__all__ = [
-    "SPAN",
-    "field_options",
-    "open_settings_options",
-    "settings_options",
-    "sweep_options",
-    "time_format_option",
-]
 
 Callback = Callable[..., None]
 
@@ -43,9 +33,9 @@ OPTIONS: dict[str, tuple[click.ParamType[Any], str]] = {
     "scale_events": (click.INT, "Events to hold back and fit --scale on.  [default: 10000]"),
     "lags": (click.INT, "Make a point of the last N events' features.  [default: 1]"),
     "emit": (values.GROUPS, "Records to write, or none.  [default: points,clusters,alerts]"),
-    "warm_up": (SPAN, "No alerts for this many events, or this long.  [default: one window, or 1000]"),
+    "warm_up": (values.SPAN, "No alerts for this many events, or this long.  [default: one window, or 1000]"),
     "episode_gap": (
-        SPAN,
+        values.SPAN,
         "An episode closes after this many events, or this long, with no alert.  [default: 100]",
     ),
     "min_score": (click.FLOAT, "Drop noise alerts with a lower outlier score. All noise scores above 1."),
@@ -60,6 +50,8 @@ METAVARS = {
     "time": "FIELD",
     "key": "FIELD",
     "metric": "NAME",
+    "min_samples": "N",
+    "scale_events": "N",
     "lags": "N",
     "baseline": "MODEL",
 }

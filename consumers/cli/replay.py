@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import click
 import numpy as np
+import pyarrow as pa
 
 import incdbscan
 from consumers.cli.command import command
@@ -17,7 +18,7 @@ from consumers.cli.options import settings_options
 from consumers.cli.progress import progress
 from consumers.cli.summary import Refusals, summary
 from consumers.errors import InputError
-from consumers.files.writers import RecordWriter, check_output, open_records, replacing, write_table
+from consumers.files.writers import RecordWriter, check_outputs, open_records, replacing, write_table
 from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, record_schema
 
 Observer = Callable[[Outcome], None]
@@ -67,7 +68,7 @@ def run_replay(
         observers = [*observers, report.observe]
     pipeline, started = Pipeline(settings), time.perf_counter()
     with history(source, settings.fields) as past:
-        started += _load_engine()
+        started += _load_libraries()
         refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
         with open_records(outputs.out, record_schema(settings)) as out:
             with _writing_behind(out) as write:
@@ -89,21 +90,16 @@ def _check(outputs: Outputs, source: Origin, settings: Settings) -> None:
     """Refuse before the work what would fail after it."""
     if settings.baseline is not None and (outputs.final or outputs.save):
         raise InputError("--baseline keeps no points, so there is nothing for --final or --save to write")
-    if "-" in (outputs.save, outputs.report):
-        raise InputError("--save and --report need the name of a file")
     if outputs.final == "-" and outputs.out in (None, "-") and settings.emit:
         raise InputError("--final - would mix with the records; add --out FILE or --emit none")
-    taken = [source.file.path] if source.file else []
-    for name, path in outputs._asdict().items():
-        if path is not None:
-            check_output(path, *taken, table=name in ("out", "final"))
-            taken.append(path)
+    check_outputs([outputs.out, outputs.final], [outputs.save, outputs.report], inputs=[source.path])
 
 
-def _load_engine() -> float:
+def _load_libraries() -> float:
     """The seconds that it took, which are no part of the replay's rate."""
     started = time.perf_counter()
     incdbscan.precompile()
+    pa.array([])  # Arrow imports pandas, where it is installed, on its first conversion.
     return time.perf_counter() - started
 
 

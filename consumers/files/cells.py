@@ -57,5 +57,8 @@ class Cells:
         place = f"{self.layout.place(row)} of {self.source.name}"
         if flaw:
             return f"{place}: {flaw}"
-        cause = f"{shown(text.strip())} {problem}" if text and text.strip() else "the value is missing"
+        text = (text or "").strip()
+        if text.startswith("[") and text.endswith("]"):
+            problem = "is an array, but each feature needs a field of its own, with one number in it"
+        cause = f"{shown(text)} {problem}" if text else "the value is missing"
         return f"{place}, column {shown(self.names[cell])}: {cause}"

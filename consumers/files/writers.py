@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Protocol
@@ -66,6 +66,18 @@ def write_table(path: AnyPath | None, table: pa.Table) -> None:
             return
         for batch in table.to_batches(BATCH_ROWS):
             stream.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
+
+
+def check_outputs(
+    tables: Sequence[str | None], others: Sequence[str | None], inputs: Sequence[str | None]
+) -> None:
+    """`check_output` for all of a command's outputs, of which only tables can go to standard output."""
+    if "-" in others:
+        raise InputError("a model, a config or a report needs the name of a file, not -")
+    taken = list(inputs)
+    for path in filter(None, [*tables, *others]):
+        check_output(path, *taken, table=path in tables)
+        taken.append(path)
 
 
 def check_output(path: AnyPath, *inputs: AnyPath | None, table: bool = True) -> None:

@@ -93,9 +93,10 @@ class Settings:
             if (value := getattr(self, field.name)) != field.default and field.name != "baseline"
         }
 
-    def to_toml(self) -> str:
-        """A file for `--config`."""
-        return msgspec.toml.encode(self.to_config()).decode()
+    def to_toml(self, **others: object) -> str:
+        """A file for `--config`, with those of the `others` options that are set."""
+        options = self.to_config() | {name: value for name, value in others.items() if value is not None}
+        return msgspec.toml.encode(options).decode()
 
     def identity(self) -> dict[str, Any]:
         """The settings that a saved state depends on, as JSON values."""

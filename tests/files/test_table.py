@@ -87,10 +87,11 @@ def test_fields_and_deletes_that_first_appear_late_are_found(tmp_path):
         ('{"x": 1, "y": 2', "not valid JSON"),
         ("[1, 2]", "not a JSON object"),
         ('{"x": true, "y": 2}', "column 'x': 'true' is not a finite number"),
+        ('{"x": [1, 2], "y": 2}', "column 'x': .* is an array, but each feature needs a field of its own"),
         ('{"x": 1}', "column 'y': the value is missing"),
-        ('{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", "is not"),
+        ('{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", "is an array"),
     ],
-    ids=["cut", "array", "boolean", "missing", "deep"],
+    ids=["cut", "array", "boolean", "vector", "missing", "deep"],
 )
 def test_a_bad_json_line_is_named(tmp_path, line, message):
     path = write(tmp_path, f'{{"x": 1, "y": 2}}\n\n{line}\n{{"x": 3, "y": 4}}\n', "events.jsonl")
