@@ -1,7 +1,7 @@
 """A ranking as tables: one of numbers for a file, and small ones of text for people."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
@@ -9,20 +9,9 @@ from consumers.backtest.quality import Quality, Score
 from consumers.backtest.ranking import Ranking
 from consumers.backtest.trial import Trial
 from consumers.pipeline import Settings, format_span
+from consumers.text_table import TextTable
 
 DELAY_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
-
-
-class TextTable(NamedTuple):
-    columns: list[str]
-    rows: list[list[str]]
-
-    def __str__(self) -> str:
-        lines = [self.columns, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join(
-            "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines
-        )
 
 
 def result_table(ranking: Ranking) -> pa.Table:

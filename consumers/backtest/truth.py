@@ -56,7 +56,8 @@ class TruthColumn:
         self._marks: list[Mask] = []
         self._keys: list[pa.Array] = []
 
-    def add(self, events: Events) -> None:
+    def add(self, events: Events) -> Events:
+        """Takes note of a batch's marks, and hands the batch on."""
         cells = events.extra[self._name].fill_null("").dictionary_encode()
         words, codes = pc.utf8_lower(pc.utf8_trim_whitespace(cells.dictionary)), cells.indices.to_numpy()
         marked, normal = (
@@ -73,6 +74,7 @@ class TruthColumn:
         self._marks.append(marked)
         if events.keys is not None:
             self._keys.append(events.keys.cast(pa.large_string()).dictionary_encode())
+        return events
 
     def truth(self) -> Truth:
         marks = np.concatenate(self._marks)

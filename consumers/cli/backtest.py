@@ -77,7 +77,7 @@ def backtest(
         with workers as started:
             exam = read_exam(source, sweep, truth, split, Path(scratch))
             ranking = rank(run_sweep(sweep, exam, started), exam, max_false_episodes)
-        config = ranking.winner.explicit.to_toml(time_format=source.time_format) if ranking.winner else None
+        config = _config(ranking.winner.explicit, source) if ranking.winner else None
         click.echo(summary(ranking, config), err=out == "-")
         if out:
             write_table(out, result_table(ranking))
@@ -89,3 +89,9 @@ def backtest(
             raise InputError(f"{write_config} was not written, as there is no winner")
         with replacing(write_config) as path:
             path.write_text(config, encoding="utf-8")
+
+
+def _config(settings: Settings, source: Origin) -> str:
+    """TOML that makes `replay` and `run` raise the same alerts. `Settings` lacks a baseline's path."""
+    baseline = click.get_current_context().params["baseline"]
+    return settings.to_toml(time_format=source.time_format, baseline=baseline and str(baseline))

@@ -1,24 +1,21 @@
 """Reads a backtest's history and truth once, for all its settings."""
 
 import dataclasses
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import click
-import numpy as np
 
 from consumers.backtest.recording import Recording, record
 from consumers.backtest.trial import Exam
 from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
 from consumers.cli.history import History, Origin, history
-from consumers.cli.progress import progress
-from consumers.cli.summary import Refusals
+from consumers.cli.refusals import Refusals
 from consumers.errors import InputError
 from consumers.files.names import folded
 from consumers.files.writers import FORMATS
-from consumers.pipeline import Events, Settings
-from consumers.pipeline.screening import screen
+from consumers.pipeline import Settings
 
 
 def read_exam(
@@ -56,24 +53,10 @@ def _check_column(truth: str, features: Sequence[str]) -> None:
 def _record(
     source: Origin, past: History, settings: Settings, scratch: Path, column: TruthColumn | None = None
 ) -> Recording:
-    refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
-    with closing(_usable(past, settings, refusals, column)) as batches:
-        recording = record(batches, scratch / "events")
-    if not recording.count:
-        raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
+    refusals = Refusals(past, source)
+    with closing(refusals.usable(settings)) as batches:
+        recording = record(map(column.add, batches) if column else batches, scratch / "events")
+    refusals.require_events(recording.count)
     for line in refusals.lines():
         click.echo(line, err=True)
     return recording
-
-
-def _usable(
-    past: History, settings: Settings, refusals: Refusals, column: TruthColumn | None
-) -> Generator[Events, None, None]:
-    with closing(progress(past)) as batches:
-        for events in batches:
-            rejected = screen(events, settings, np.datetime64("now"))
-            refusals.count(sorted(rejected))
-            usable, _ = events.without(rejected)
-            if column is not None:
-                column.add(usable)
-            yield usable

@@ -116,8 +116,6 @@ def history(source: Origin, fields: Fields, extra: Sequence[str] = ()) -> Iterat
     if source.file is not None:
         from consumers.files.table import open_table
 
-        if fields.timed and fields.time is None:
-            raise InputError("a --window, --warm-up or --episode-gap given as a duration needs --time FIELD")
         with open_table(source.file) as table:
             yield History(table, table.events(fields, extra=extra))
     else:

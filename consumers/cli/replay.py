@@ -16,7 +16,8 @@ from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import settings_options
 from consumers.cli.progress import progress
-from consumers.cli.summary import Refusals, summary
+from consumers.cli.refusals import Refusals
+from consumers.cli.summary import summary
 from consumers.errors import InputError
 from consumers.files.writers import RecordWriter, check_outputs, open_records, replacing, write_table
 from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, record_schema
@@ -69,15 +70,14 @@ def run_replay(
     pipeline, started = Pipeline(settings), time.perf_counter()
     with history(source, settings.fields) as past:
         started += _load_libraries()
-        refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
+        refusals = Refusals(past, source)
         with open_records(outputs.out, record_schema(settings)) as out:
             with _writing_behind(out) as write:
                 _stream(
                     past, pipeline, [refusals.observe, write, *observers], bar=not _floods(outputs, settings)
                 )
             seconds = time.perf_counter() - started
-            if not pipeline.stats.steps:
-                raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
+            refusals.require_events(pipeline.stats.steps)
             _write_state(pipeline, outputs)
             if report and outputs.report:
                 report.write(outputs.report, pipeline)

@@ -1,49 +1,6 @@
 """What a replay says when it ends."""
 
-from collections import Counter
-from collections.abc import Sequence
-
-from consumers.cli.history import History
-from consumers.errors import InputError
-from consumers.pipeline import Outcome, Pipeline, Rejection, format_span
-
-FAULTS = {
-    "invalid": "unusable events",
-    "future": "events dated in the future",
-    "late": "late events",
-    "unknown_id": "deletes of an id that is not live",
-}
-# Whether an event is late, or its id still live, depends on the window. That is no fault of the row.
-BAD_ROWS = ("invalid", "future")
-
-
-class Refusals:
-    """Counts the events that the pipeline refuses. If `strict`, a bad row stops the run."""
-
-    def __init__(self, past: History, strict: bool) -> None:
-        self._past, self._strict = past, strict
-        self._counts: Counter[str] = Counter()
-        self._first: dict[str, Rejection] = {}
-
-    def observe(self, outcome: Outcome) -> None:
-        self.count(outcome.rejected)
-
-    def count(self, rejected: Sequence[Rejection]) -> None:
-        for rejection in rejected:
-            if self._strict and rejection.kind in BAD_ROWS:
-                raise InputError(f"{self._describe(rejection)}. --skip-bad-rows skips such rows")
-            self._counts[rejection.kind] += 1
-            self._first.setdefault(rejection.kind, rejection)
-
-    def lines(self) -> list[str]:
-        unread = [f"Skipped unreadable rows: {self._past.skipped:,}"] if self._past.skipped else []
-        return unread + [
-            f"Skipped {FAULTS[kind]}: {count:,}, first at {self._describe(self._first[kind])}"
-            for kind, count in self._counts.items()
-        ]
-
-    def _describe(self, rejection: Rejection) -> str:
-        return f"{self._past.place(rejection.position)}: {rejection.reason}"
+from consumers.pipeline import Pipeline, format_span
 
 
 def summary(pipeline: Pipeline, seconds: float) -> list[str]:

@@ -1,7 +1,7 @@
 """`incdbscan tune`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,13 +11,11 @@ import numpy as np
 from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import open_settings_options
-from consumers.cli.progress import progress
-from consumers.cli.summary import Refusals
+from consumers.cli.refusals import Refusals
 from consumers.cli.values import Spelling
 from consumers.errors import InputError, import_extra
-from consumers.files.writers import check_output
+from consumers.files.writers import check_outputs
 from consumers.pipeline import Events, Settings
-from consumers.pipeline.screening import screen
 from consumers.tune import features, tuning
 
 
@@ -65,8 +63,7 @@ def tune(
     # A missing extra or a bad path should show before the work, not after it.
     comparing = import_extra("consumers.tune.compare", "sklearn") if compare else None
     reporting = import_extra("consumers.report.tune", "report") if report else None
-    if report:
-        check_output(report, source.file.path if source.file else None, table=False)
+    check_outputs([], [report], inputs=[source.path])
     if click.get_current_context().get_parameter_source("scale") is not click.core.ParameterSource.DEFAULT:
         given = {"scale": None} | given  # `--scale none` is a choice too.
     with _opened(source, given, truth, keep_truth=compare) as (past, draft):
@@ -76,7 +73,7 @@ def tune(
     click.echo("\n".join(lines), err=True)
     comparison = comparing.compare(found, truth) if comparing else None
     if comparison:
-        click.echo("\n".join(["", comparison.caption, *_aligned(*comparison.table())]), err=True)
+        click.echo("\n".join(["", comparison.caption, str(comparison.table())]), err=True)
     config = found.config(source.time_format)
     if reporting:
         reporting.write_tune_page(report, source.name, found, config, comparison)
@@ -103,8 +100,6 @@ def _opened(
 
         with open_table(source.file) as table:  # once, since standard input cannot be read again
             draft = _draft(given, given.get("features") or table.numeric_columns(), truth)
-            if draft.timed and draft.time is None:
-                raise InputError("a duration such as --window 7d needs --time FIELD")
             yield History(table, table.events(draft.fields, extra)), draft
 
 
@@ -120,18 +115,7 @@ def _draft(given: dict[str, Any], numeric: Sequence[str], truth: str | None) -> 
 
 def _read(past: History, draft: Settings, source: Origin) -> tuple[Events, list[str]]:
     """The events that a replay would accept, and what to say about the others."""
-    refusals = Refusals(past, strict=source.file is not None and not source.file.skip_bad_rows)
-    kept = []
-    with closing(progress(past)) as batches:
-        for events in batches:
-            rejected = sorted(screen(events, draft, np.datetime64("now")))
-            refusals.count(rejected)
-            kept.append(events.without(rejected)[0])
-    if not any(map(len, kept)):
-        raise InputError("; ".join([f"{source.name} has no usable events", *refusals.lines()]))
+    refusals = Refusals(past, source)
+    kept = list(refusals.usable(draft))
+    refusals.require_events(sum(map(len, kept)))
     return Events.concat(kept), refusals.lines()
-
-
-def _aligned(columns: list[str], rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, cells)) for cells in zip(columns, *rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (columns, *rows)]

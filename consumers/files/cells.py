@@ -59,6 +59,6 @@ class Cells:
             return f"{place}: {flaw}"
         text = (text or "").strip()
         if text.startswith("[") and text.endswith("]"):
-            problem = "is an array, but each feature needs a field of its own, with one number in it"
+            problem = f"is an array; in JSON or Parquet, name its elements, from {self.names[cell]}.0"
         cause = f"{shown(text)} {problem}" if text else "the value is missing"
         return f"{place}, column {shown(self.names[cell])}: {cause}"

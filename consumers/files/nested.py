@@ -14,6 +14,7 @@ from consumers.files.sql import Database, first_row, identifier, literal, path_l
 
 FieldPath = tuple[str, ...]
 
+ELEMENT = re.compile(r"(.+)\.(0|[1-9][0-9]{0,8})")
 SAMPLE_OBJECTS = 1000
 MAX_BRACKETS = 500  # in an object that is searched for field names, which is done by recursion
 
@@ -26,6 +27,9 @@ class JsonObjects:
         options = "format = 'array'" if in_array else "format = 'newline_delimited', ignore_errors = true"
         self._objects = f"read_json_objects({path_literal(path)}, {options}, hive_partitioning = false)"
         fields = self._find_fields(database, f"LIMIT {SAMPLE_OBJECTS}")
+        paths = list(fields.values())
+        for name, column, index in _elements(wanted, list(fields)):
+            fields[name] = (*paths[column], str(index))
         if not all(matches(name, list(fields)) for name in wanted):
             fields = self._find_fields(database, "")
         for name in wanted:  # a single row with text in place of an object hides that object's fields
@@ -76,15 +80,20 @@ class JsonObjects:
 class Parquet:
     decimal_comma = None
 
-    def __init__(self, path: Path, database: Database) -> None:
+    def __init__(self, path: Path, database: Database, wanted: Sequence[str]) -> None:
         self._rows = f"read_parquet({path_literal(path)}, hive_partitioning = false)"
         relation = database.sql(f"FROM {self._rows}")
-        self._fields = list(_struct_leaves(list(zip(relation.columns, relation.types, strict=True))))
-        self.columns = [".".join(field) for field in self._fields]
+        leaves = list(_struct_leaves(list(zip(relation.columns, relation.types, strict=True))))
+        self.columns = [".".join(field) for field, _ in leaves]
+        self._values = [".".join(map(identifier, field)) for field, _ in leaves]
+        for name, column, index in _elements(wanted, self.columns):
+            if leaves[column][1] in ("list", "array"):
+                self.columns.append(name)
+                self._values.append(f"{self._values[column]}[{index + 1}]")
 
     def load(self, database: Database, request: Request) -> Flaws:
-        paths = (".".join(map(identifier, self._fields[column])) for column in request.columns)
-        chosen = ", ".join(f"file.{path} AS c{index}" for index, path in enumerate(paths))
+        values = (self._values[column] for column in request.columns)
+        chosen = ", ".join(f"file.{value} AS c{index}" for index, value in enumerate(values))
         database.execute(
             f"CREATE TABLE cells AS SELECT {chosen}, NULL::VARCHAR AS flaw FROM {self._rows} file"
         )
@@ -92,6 +101,12 @@ class Parquet:
 
     def place(self, row: int) -> str:
         return f"row {row + 1}"
+
+
+def _elements(wanted: Sequence[str], columns: Sequence[str]) -> list[tuple[str, int, int]]:
+    """The names such as `position.0` that index one of the columns, each with that column and the index."""
+    indexed = filter(None, (ELEMENT.fullmatch(name) for name in dict.fromkeys(wanted) if name not in columns))
+    return [(name[0], column, int(name[2])) for name in indexed for column in matches(name[1], columns)[:1]]
 
 
 def _pointer(field: FieldPath) -> str:
@@ -115,9 +130,12 @@ def _json_leaves(structure: dict[str, Any], above: FieldPath = ()) -> Iterator[F
             yield (*above, name)
 
 
-def _struct_leaves(children: Sequence[tuple[str, Any]], above: FieldPath = ()) -> Iterator[FieldPath]:
+def _struct_leaves(
+    children: Sequence[tuple[str, Any]], above: FieldPath = ()
+) -> Iterator[tuple[FieldPath, str]]:
+    """Each with its DuckDB type."""
     for name, kind in children:
         if kind.id == "struct":
             yield from _struct_leaves(kind.children, (*above, name))
         else:
-            yield (*above, name)
+            yield (*above, name), kind.id

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from consumers.errors import InputError
 from consumers.files.cells import Cells
+from consumers.files.source import SKIP_ADVICE
 from consumers.files.sql import explained, first_row
 
 BATCH_ROWS = 65_536
 BATCH_CELLS = 1 << 21
-SKIP_ADVICE = "; --skip-bad-rows leaves such rows out"
 
 
 class Check(NamedTuple):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SKIP_ADVICE = "; --skip-bad-rows leaves such rows out"
+
 
 @dataclass(frozen=True)
 class Source:

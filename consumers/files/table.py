@@ -57,6 +57,8 @@ class Table:
 
     def events(self, fields: Fields, extra: Sequence[str] = ()) -> Iterator[Events]:
         """Batches in the order of a replay: by time if there is one, and otherwise as in the file."""
+        if fields.timed and fields.time is None:
+            raise InputError("a --window, --warm-up or --episode-gap given as a duration needs --time FIELD")
         with self._reading(event_names(fields, extra)) as (layout, database):
             request = event_request(layout, fields, extra, self._source.name)
             cells = Cells(self._source, layout, database, request)
@@ -101,7 +103,7 @@ class Table:
         with self._path.open("rb") as file:
             head = file.read(HEAD_BYTES)
         if head.startswith(PARQUET):
-            return Parquet(self._path, database)
+            return Parquet(self._path, database, wanted)
         if b"\0" in head.partition(b"\n")[0]:
             raise InputError(f"{name} is not CSV, JSON Lines or Parquet; if it is text, save it as UTF-8")
         start = b"".join(head.split())

@@ -85,17 +85,14 @@ class Settings:
             return self.window + self.lags - 1
         return self.window or WARM_UP_WITHOUT_WINDOW
 
-    def to_config(self) -> dict[str, Any]:
-        """The options that differ from their defaults, as a config file spells them."""
-        return {
+    def to_toml(self, **others: object) -> str:
+        """A file for `--config`: options not at their defaults, and the `others` that are set."""
+        options = {
             field.name: plain(value)
             for field in dataclasses.fields(self)
             if (value := getattr(self, field.name)) != field.default and field.name != "baseline"
         }
-
-    def to_toml(self, **others: object) -> str:
-        """A file for `--config`, with those of the `others` options that are set."""
-        options = self.to_config() | {name: value for name, value in others.items() if value is not None}
+        options |= {name: value for name, value in others.items() if value is not None}
         return msgspec.toml.encode(options).decode()
 
     def identity(self) -> dict[str, Any]:

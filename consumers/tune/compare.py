@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 import incdbscan
 from consumers.pipeline import Events, Settings
 from consumers.pipeline.events import Floats, Ints
+from consumers.text_table import TextTable
 from consumers.tune.tuning import Tuning
 from incdbscan.suggestion.survey import sample
 from incdbscan.suggestion.wording import distance_text
@@ -50,8 +51,8 @@ class Comparison:
             "DBSCAN's settings are those suggested for the sample, which is sparser."
         )
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """Column titles, and a row of text for each method."""
+    def table(self) -> TextTable:
+        """A row for each method."""
         columns = ["method", "settings", "clusters", "noise", "seconds", "agreement (ARI)"]
         rows = [
             [
@@ -64,7 +65,7 @@ class Comparison:
             ]
             for result in self.results
         ]
-        return columns[: len(rows[0])], rows
+        return TextTable(columns[: len(rows[0])], rows)
 
 
 def compare(tuning: Tuning, truth: str | None) -> Comparison:

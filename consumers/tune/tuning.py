@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import msgspec
-
 from consumers.errors import InputError
 from consumers.pipeline import Events, Settings, format_span
 from consumers.pipeline.events import Floats
@@ -35,8 +33,7 @@ class Tuning:
 
     def config(self, time_format: str | None) -> str:
         """A file for `--config`, which names `min_samples` even if it is the default."""
-        options = self.settings.to_config() | {"min_samples": self.settings.min_samples}
-        return msgspec.toml.encode(options | ({"time_format": time_format} if time_format else {})).decode()
+        return self.settings.to_toml(min_samples=self.settings.min_samples, time_format=time_format)
 
     @property
     def example(self) -> Window:

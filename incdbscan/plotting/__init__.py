@@ -4,7 +4,7 @@ try:
     from incdbscan.plotting.scatter import plot
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f'plots need {error.name}: in the project\'s folder, run pip install ".[report]"', name=error.name
+        f'plots need {error.name}: in a clone of incdbscan, run pip install ".[report]"', name=error.name
     ) from error
 
 __all__ = ["plot"]

@@ -83,6 +83,13 @@ def test_a_sweep_ranks_every_combination_and_its_winner_can_be_replayed(events, 
     assert kinds["noise"] + kinds["new_cluster"] == int(rows[0]["alerts"])
 
 
+def test_the_winners_config_names_its_baseline(events, tmp_path):
+    model, config = tmp_path / "normal.model", tmp_path / "winner.toml"
+    invoke("replay", events, *OPTIONS, "--eps", "0.3", "--scale", "robust", "--emit", "none", "--save", model)
+    invoke("backtest", events, "--baseline", model, "--truth", "anomaly", "--write-config", config)
+    assert replay(events, "--config", config) == replay(events, "--baseline", model) != []
+
+
 def test_incidents_are_ranked_by_catches_within_the_false_episodes(events, tmp_path):
     periods = write_periods(tmp_path / "periods.csv", [(300, 500), *INCIDENTS])  # the first has nothing odd
     options = [events, *OPTIONS, "--eps", "0.4,3,500", "--window", "200", "--episode-gap", "5"]

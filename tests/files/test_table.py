@@ -87,7 +87,7 @@ def test_fields_and_deletes_that_first_appear_late_are_found(tmp_path):
         ('{"x": 1, "y": 2', "not valid JSON"),
         ("[1, 2]", "not a JSON object"),
         ('{"x": true, "y": 2}', "column 'x': 'true' is not a finite number"),
-        ('{"x": [1, 2], "y": 2}', "column 'x': .* is an array, but each feature needs a field of its own"),
+        ('{"x": [1, 2], "y": 2}', "column 'x': .* is an array; .* from x.0"),
         ('{"x": 1}', "column 'y': the value is missing"),
         ('{"x": ' + "[" * 100_000 + "]" * 100_000 + "}", "is an array"),
     ],
@@ -110,6 +110,14 @@ def test_numeric_columns_leave_out_text_times_and_flags(tmp_path):
     row = {"x": 1, "name": "a", "at": datetime.now(UTC), "flag": True, "inner": {"y": 0.5}, "list": [1]}
     with open_table(Source(str(write(tmp_path, parquet([row]))))) as table:
         assert table.numeric_columns() == ["x", "inner.y"]
+
+
+@pytest.mark.parametrize("encode", [json.dumps, parquet])
+def test_the_elements_of_an_array_are_fields(tmp_path, encode):
+    path = write(tmp_path, encode([{"at": {"xy": [1.5, 2.5]}}, {"at": {"xy": [3.0, 4.0]}}]))
+    assert read(path, Fields(("at.xy.1", "AT.xy.0"))).points.tolist() == [[2.5, 1.5], [4, 3]]
+    with pytest.raises(InputError, match="the value is missing"):
+        read(path, Fields(("at.xy.2",)))
 
 
 def test_a_numpy_matrix_has_numbered_columns(tmp_path):
