@@ -134,12 +134,13 @@ def test_metrics_health_and_a_clean_stop(broker, one_client, topic):
     publish(one_client, topic, [*stream(100), b"broken"])
     with WorkerProcess(Connection(broker), *topics(topic), *SETTINGS, "--metrics-port", port) as worker:
         wait_until(lambda: get("/ready"))
-        wait_until(lambda: 'incdbscan_lag_messages{shard="0"} 0.0' in get("/metrics"))
+        wait_until(lambda: 'incdbscan_dead_letters_total{kind="invalid",shard="0"} 1.0' in get("/metrics"))
         wait_until(lambda: 'incdbscan_live_points{shard="0"} 100.0' in get("/metrics"))
-        assert 'incdbscan_dead_letters_total{kind="invalid",shard="0"} 1.0' in get("/metrics")
+        wait_until(lambda: 'incdbscan_lag_messages{shard="0"} 0.0' in get("/metrics"))
         assert get("/live") and not get("/other")
+        idle = len(worker.log)
         publish(one_client, topic, stream(5000)[100:])
-        worker.wait_for("transaction begun", after=len(worker.log) - 1)
+        worker.wait_for("transaction begun", after=idle)
         worker.terminate()
         assert worker.finish() == 0
     events = [line["event"] for line in worker.log]
