@@ -1,15 +1,16 @@
 """What a replay says when it ends."""
 
 from consumers.pipeline import Pipeline, format_span
+from incdbscan.suggestion.wording import counted
 
 
 def summary(pipeline: Pipeline, seconds: float) -> list[str]:
     stats, settings = pipeline.stats, pipeline.settings
-    keys = f", under {_count(stats.keys, 'key')}" if settings.key else ""
+    keys = f", under {counted(stats.keys, 'key')}" if settings.key else ""
     lines = [f"Events:   {stats.steps:,} in {seconds:.2f} s ({stats.steps / seconds:,.0f} a second){keys}"]
     if settings.baseline is None:
-        live = f"{_count(stats.points, 'point')}, {_count(stats.clusters, 'cluster')}"
-        changes = f"{_count(stats.split, 'split')}, {_count(stats.merged, 'merge')}"
+        live = f"{counted(stats.points, 'point')}, {counted(stats.clusters, 'cluster')}"
+        changes = f"{counted(stats.split, 'split')}, {counted(stats.merged, 'merge')}"
         lines.append(f"Now:      {live}, {stats.noise / max(stats.points, 1):.1%} noise")
         lines.append(f"Clusters: {stats.born:,} born, {changes}, {stats.died:,} died")
     lines.append(f"Alerts:   {_alerts(pipeline)}")
@@ -27,9 +28,5 @@ def _alerts(pipeline: Pipeline) -> str:
     still_open = alerts["episode_opened"] - alerts["episode_closed"]
     return (
         f"{alerts['noise']:,} noise ({alerts['retracted']:,} retracted) and "
-        f"{_count(alerts['new_cluster'], 'new cluster')}, in {_count(alerts['episode_opened'], 'episode')}"
+        f"{counted(alerts['new_cluster'], 'new cluster')}, in {counted(alerts['episode_opened'], 'episode')}"
     ) + (f" ({still_open:,} still open)" if still_open else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
