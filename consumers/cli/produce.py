@@ -21,7 +21,7 @@ from consumers.pipeline import Fields
 @click.option("--partitions", type=click.IntRange(1), metavar="N", help="Of a new topic.  [default: 1]")
 @click.option(
     "--rate",
-    type=click.FloatRange(0, 1e9, min_open=True),
+    type=click.FloatRange(0, min_open=True),
     metavar="N",
     help="Events a second.  [default: no limit]",
 )

@@ -43,7 +43,12 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
     "--metrics-port", type=click.IntRange(1, 65535), metavar="PORT", help="Serve /metrics, /live and /ready."
 )
 @click.option("--metrics-host", default="127.0.0.1", metavar="ADDRESS", help="The address to serve them on.")
-@click.option("--log-level", type=click.Choice(["debug", "info", "warning"]), default="info")
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning"]),
+    default="info",
+    help="debug adds each transaction.",
+)
 def run(metrics_host: str, metrics_port: int | None, log_level: str, **arguments: Any) -> None:
     """Run the live Kafka service.
 

@@ -11,10 +11,10 @@ from consumers.kafka.messages import Messages
 from consumers.kafka.times import microseconds
 from consumers.pipeline import Events, Fields
 from consumers.pipeline.events import Floats, Mask, Times
+from consumers.pipeline.ledger import NO_TIME
 
 MAX_EVENT_BYTES = 2**20
 MAX_TEXT_LENGTH = 10_000  # an id or a key is repeated in records, which must fit in a message
-NO_TIME = np.iinfo(np.int64).min
 
 Problems = dict[int, str]  # why a message is no event, by its row
 

@@ -41,7 +41,10 @@ class JsonColumns:
 
 
 class _Shape:
-    """One level of an object. The name `a.b` is either a field of that name, or `b` inside `a`."""
+    """One level of an object. The name `a.b` is either a field of that name, or `b` inside `a`.
+
+    Where the names are numbers, an array may stand in the object's place.
+    """
 
     def __init__(self, names: Collection[str], kind: Any) -> None:
         inner = defaultdict(list)
@@ -51,7 +54,7 @@ class _Shape:
                 inner[head].append(rest)
         self._names = list(dict.fromkeys(names))
         self._children = {head: _Shape(rests, kind) for head, rests in inner.items()}
-        kinds = dict.fromkeys(names, kind) | {head: child.struct for head, child in self._children.items()}
+        kinds = dict.fromkeys(names, kind) | {head: child.kind for head, child in self._children.items()}
         self._attributes = {name: f"field_{number}" for number, name in enumerate(kinds)}
         fields = [(self._attributes[name], kinds[name] | None, None) for name in kinds]
         try:
@@ -60,11 +63,13 @@ class _Shape:
         except ValueError as error:
             raise InputError("a field's name may hold no quote, backslash or control character") from error
         self.empty = self.struct()
+        self._elements = {self._attributes[name]: int(name) for name in self._names if name.isdecimal()}
+        self.kind: Any = self.struct | list[kind | None] if self._elements else self.struct
 
     def columns(self, objects: list[Any]) -> Iterator[tuple[str, list[Any]]]:
         nested = {}
         for head, child in self._children.items():
-            members = [member or child.empty for member in self._column(objects, head)]
+            members = child.as_objects(self._column(objects, head))
             nested.update({f"{head}.{rest}": column for rest, column in child.columns(members)})
         for name in self._names:
             column = self._column(objects, name)
@@ -72,6 +77,14 @@ class _Shape:
                 pairs = zip(column, nested[name], strict=True)
                 column = [inside if flat is None else flat for flat, inside in pairs]
             yield name, column
+
+    def as_objects(self, members: list[Any]) -> list[Any]:
+        if self._elements:
+            members = [self._from_array(each) if isinstance(each, list) else each for each in members]
+        return [member or self.empty for member in members]
+
+    def _from_array(self, array: list[Any]) -> Any:
+        return self.struct(**{name: array[at] for name, at in self._elements.items() if at < len(array)})
 
     def _column(self, objects: list[Any], name: str) -> list[Any]:
         return list(map(attrgetter(self._attributes[name]), objects))

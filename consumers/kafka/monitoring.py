@@ -55,7 +55,7 @@ class Metrics:
 
 
 class ShardMonitor:
-    """Only committed work is counted."""
+    """Counters hold committed work only. The clusterings' gauges may be a batch ahead of them."""
 
     def __init__(self, metrics: Metrics, shard: int) -> None:
         self._metrics, self._shard = metrics, shard

@@ -72,7 +72,7 @@ def _prepare(client: Client, topic: str, partitions: int | None, timestamps: lis
 def _paced(batches: Iterable[Batch], rate: float) -> Iterator[Batch]:
     due = time.monotonic()
     for batch in batches:
-        for piece in batch.cut(max(1, round(rate * PACE_SECONDS))):
+        for piece in batch.cut(max(1, round(min(len(batch.values), rate * PACE_SECONDS)))):
             time.sleep(max(0, due - time.monotonic()))
             yield piece
             due += len(piece.values) / rate

@@ -1,12 +1,13 @@
 """A JSON value as a time. Unlike a file's column, each value must be read on its own."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from decimal import Decimal, DecimalException
 from typing import Any
 
+from consumers.pipeline.spans import MICROSECOND
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 # The size of an epoch time gives its unit: each limit is the year 5138 in this unit, and 1973 in the next.
 LIMITS = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": 10**20}

@@ -26,6 +26,12 @@ def test_a_dotted_name_is_a_flat_or_a_nested_field():
     assert (events.points.tolist(), problems) == ([[1, 2], [3.5, 4]], {})
 
 
+def test_the_elements_of_an_array_are_fields():
+    values = b'{"at": [1, 2]}', b'{"at": {"0": 3, "1": 4}}', b'{"at": [5]}'
+    events, problems = Decoder(Fields(("at.1", "at.0"))).decode(messages(*values))
+    assert (events.points.tolist(), problems) == ([[2, 1], [4, 3]], {2: "the feature 'at.1' is missing"})
+
+
 def test_escaped_names_are_matched():
     events, _ = Decoder(Fields(("größe",))).decode(messages(json.dumps({"größe": 3}).encode()))
     assert events.points.tolist() == [[3]]
