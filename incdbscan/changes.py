@@ -113,7 +113,7 @@ class Changes:
         try:
             import pandas
         except ImportError:
-            raise ImportError("to_frame needs pandas: pip install pandas") from None
+            raise ImportError('to_frame needs pandas: pip install ".[pandas]"') from None
         return pandas.DataFrame(dict(zip(Change._fields, self._columns(), strict=True)))
 
     def __repr__(self) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from incdbscan import clock, inputs
 from incdbscan.changes import Changes, ClusterEvents, Role
 from incdbscan.driver import NO_FLAGS, NO_INTS, Batch, Driver, Outcome
-from incdbscan.engine.entries import SCORE_NONE, SKIPPED
+from incdbscan.engine.entries import SCORE_NONE, SKIPPED, apply_batch
 from incdbscan.ids import Ids, IdSpace, Ints, as_ids
 from incdbscan.indexes.choice import INDEXES
 from incdbscan.interrupts import HeldInterrupt, Interrupted
@@ -85,6 +85,7 @@ class Clustering:
         inputs.check_length("ids", row_ids, len(given))
         row_weights = NO_INTS if weights is None else inputs.as_weights(weights, len(given))
         places = self.metric.places(given)
+        apply_batch.load()  # first, so that Ctrl-C can stop a compile
         with HeldInterrupt() as interrupt:
             if times and times.kind != self.time_kind:
                 self._set_clock(times, deletes)

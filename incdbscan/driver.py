@@ -121,6 +121,7 @@ class Driver:
         """The whole numbers, or the distances, that `entries.answer_queries` gives for the places."""
         numbers, distances = np.full(len(places), NONE), np.full(len(places), np.inf)
         self.engine.step.row = stop = 0
+        entries.answer_queries.load()  # first, so that Ctrl-C can stop a compile
         with HeldInterrupt() as interrupt:
             while self._switchboard and stop < len(places) and not interrupt.deliver():
                 stop = self._switchboard.next_stop(places, stop)

@@ -1,8 +1,6 @@
 """The public model."""
 
-import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +19,7 @@ from incdbscan.summaries import Cluster, summarise
 Id = int | str
 
 
-class IncrementalDBSCAN:
+class IncrementalDBSCAN(saving.Saveable):
     """Exact DBSCAN on points that come, move and go. Each update is one step, and returns what it changed.
 
     >>> model = IncrementalDBSCAN(eps=1.5, min_samples=3)
@@ -204,23 +202,6 @@ class IncrementalDBSCAN:
         model = cls.__new__(cls)
         model._clustering = snapshots.restore(state, metric)
         return model
-
-    def to_bytes(self) -> bytes:
-        """What `save` writes."""
-        return saving.encode(self._capture())
-
-    @classmethod
-    def from_bytes(cls, data: bytes, metric: Distance | None = None) -> Self:
-        return cls._restore(saving.decode(data), metric)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, which is replaced atomically."""
-        saving.replace_file(path, self.to_bytes())
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], metric: Distance | None = None) -> Self:
-        """A model that continues as the saved one would. A metric of your own must be passed again."""
-        return cls.from_bytes(Path(path).read_bytes(), metric)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_bytes, (self.to_bytes(), self._clustering.metric.function)

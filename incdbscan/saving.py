@@ -6,11 +6,14 @@ import os
 import secrets
 import shutil
 import struct
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from incdbscan.metrics import Distance
 
 MAGIC = b"incdbscan state\n"
 FORMAT_VERSION = 1
@@ -80,3 +83,29 @@ def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+class Saveable(ABC):
+    @abstractmethod
+    def _capture(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def _restore(cls, state: State, metric: Distance | None) -> Self: ...
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes."""
+        return encode(self._capture())
+
+    @classmethod
+    def from_bytes(cls, data: bytes, metric: Distance | None = None) -> Self:
+        return cls._restore(decode(data), metric)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole state to a file, which is replaced atomically."""
+        replace_file(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], metric: Distance | None = None) -> Self:
+        """A copy that continues as the saved one would. A metric of your own must be passed again."""
+        return cls.from_bytes(Path(path).read_bytes(), metric)

@@ -1,9 +1,7 @@
 """A model that forgets."""
 
 import datetime
-import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,7 +17,7 @@ from incdbscan.model import Id, IncrementalDBSCAN
 SCORINGS = {False: SCORE_NONE, "noise": SCORE_NOISE, True: SCORE_ALL}
 
 
-class SlidingWindow:
+class SlidingWindow(saving.Saveable):
     """Keeps the `size` latest arrivals, or the times within `duration` of the latest, or else all.
 
     >>> window = SlidingWindow(IncrementalDBSCAN(eps=1, min_samples=2), size=2)
@@ -118,16 +116,14 @@ class SlidingWindow:
         with self._model._clustering as clustering:
             return clustering.apply(np.empty((0, 2)), times=self._read_times(np.array([time]), 1))
 
-    def to_bytes(self) -> bytes:
-        """What `save` writes."""
+    def _capture(self) -> saving.State:
         state, dated = self._model._capture(), isinstance(self._duration, np.timedelta64)
         duration = np.array(self._duration).astype(np.int64).item() if dated else self._duration
         state.header["window"] = {"size": self._size, "duration": duration, "in_nanoseconds": dated}
-        return saving.encode(state)
+        return state
 
     @classmethod
-    def from_bytes(cls, data: bytes, metric: Distance | None = None) -> Self:
-        state = saving.decode(data)
+    def _restore(cls, state: saving.State, metric: Distance | None) -> Self:
         if not (window := state.header.get("window")):
             raise saving.StateError(
                 "this is a saved model, not a window: open it with IncrementalDBSCAN.load"
@@ -136,15 +132,6 @@ class SlidingWindow:
             np.timedelta64(window["duration"], "ns") if window["in_nanoseconds"] else window["duration"]
         )
         return cls(IncrementalDBSCAN._restore(state, metric), window["size"], duration)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the window and its model to a file, which is replaced atomically."""
-        saving.replace_file(path, self.to_bytes())
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str], metric: Distance | None = None) -> Self:
-        """A window that continues as the saved one would."""
-        return cls.from_bytes(Path(path).read_bytes(), metric)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._model, self._size, self._duration)

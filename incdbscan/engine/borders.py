@@ -3,9 +3,9 @@
 import math
 
 from incdbscan.engine.containers import NONE, push
-from incdbscan.engine.groups import find_members, near_among
 from incdbscan.engine.jit import LANES, first_lane, inline, kernel
 from incdbscan.engine.ledger import touch
+from incdbscan.engine.scans import find_members, near_among
 from incdbscan.engine.slabs import end_block, first_block, member_lanes
 from incdbscan.engine.sources import EVERY
 from incdbscan.engine.space import distance_to

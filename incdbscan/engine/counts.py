@@ -5,9 +5,9 @@ stops at twice `min_samples`, and the counts of a dense group rest, so density c
 """
 
 from incdbscan.engine.containers import push
-from incdbscan.engine.groups import LARGE_GROUP, find_members, near_lanes
 from incdbscan.engine.jit import LANES, add_to_lanes, below, count_lanes, first_lane, inline, kernel
 from incdbscan.engine.links import is_linked, leave_unlinked, link_once, mark_linked
+from incdbscan.engine.scans import LARGE_GROUP, find_members, near_lanes
 from incdbscan.engine.slabs import end_block, first_block
 from incdbscan.engine.state import Engine, Group
 

@@ -5,12 +5,12 @@ import math
 from incdbscan.engine import roster, rtree, sources, update, window
 from incdbscan.engine.containers import NONE, reserve
 from incdbscan.engine.forest import walk_tree
-from incdbscan.engine.groups import find_members
 from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel
 from incdbscan.engine.ledger import component_of
 from incdbscan.engine.nearest import core_distance
+from incdbscan.engine.queries import exact_count, nearest_label
 from incdbscan.engine.report import old_label, remember_members
-from incdbscan.engine.space import aim_at, aim_at_row, distance_to
+from incdbscan.engine.space import aim_at, aim_at_row
 from incdbscan.engine.state import ABSENT, NOISE, TREE, UNTOUCHED, Engine
 
 SKIPPED = 255  # in place of a role
@@ -142,35 +142,6 @@ def list_members(engine: Engine, component: int, points: Table[int]) -> None:
         points[index] = engine.step.touched.items[index]
         engine.points[points[index]].old_role = UNTOUCHED
     engine.step.touched.size = 0
-
-
-@kernel
-def exact_count(engine: Engine) -> int:
-    sources.find_near_probe(engine)
-    total = 0
-    for hit in range(engine.hits.size):
-        found = find_members(engine, engine.groups[engine.hits.items[hit]], sources.EVERY, False)
-        if engine.roster.weighted:
-            for index in range(found):
-                total += engine.roster.weights[engine.found.items[index]]
-        else:
-            total += found
-    return total
-
-
-@kernel
-def nearest_label(engine: Engine) -> int:
-    sources.find_near_probe(engine)
-    nearest, least = NONE, math.inf
-    for hit in range(engine.hits.size):
-        for index in range(find_members(engine, engine.groups[engine.hits.items[hit]], sources.EVERY, True)):
-            core = engine.found.items[index]
-            distance = distance_to(engine, engine.points[core].slot)
-            if distance < least or (
-                distance == least and engine.points[core].arrival < engine.points[nearest].arrival
-            ):
-                nearest, least = core, distance
-    return NONE if nearest == NONE else old_label(engine, component_of(engine, nearest))
 
 
 @entry

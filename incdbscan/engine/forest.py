@@ -6,9 +6,9 @@ Each edge keeps a witness: two cores within eps. A delete that touches no witnes
 import math
 
 from incdbscan.engine.containers import NONE, Stack, push, take
-from incdbscan.engine.groups import core_near_probe
 from incdbscan.engine.jit import inline, kernel
 from incdbscan.engine.ledger import move_group
+from incdbscan.engine.scans import core_near_probe
 from incdbscan.engine.state import Engine
 
 UNRANKED = math.inf

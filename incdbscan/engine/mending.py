@@ -7,10 +7,10 @@ The root's own tree is walked in step with the search, so a split costs only its
 
 from incdbscan.engine.containers import NONE, push, put, reserve, room_to_sort, sort
 from incdbscan.engine.forest import UNRANKED, crown, hang, new_component, push_children, renew_ranks
-from incdbscan.engine.groups import core_near_probe
 from incdbscan.engine.jit import bits_of, inline, kernel
 from incdbscan.engine.ledger import move_group
 from incdbscan.engine.links import list_linked
+from incdbscan.engine.scans import core_near_probe
 from incdbscan.engine.slabs import is_core
 from incdbscan.engine.sources import find_near_group
 from incdbscan.engine.space import aim_at

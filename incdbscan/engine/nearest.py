@@ -5,8 +5,8 @@ import math
 from incdbscan.engine import search
 from incdbscan.engine.containers import NONE, heap_pop, heap_push
 from incdbscan.engine.counts import weight_of
-from incdbscan.engine.groups import charge_scan
 from incdbscan.engine.jit import LANES, at_most, bits_of, first_lane, float_from, inline, kernel, lane, spread
+from incdbscan.engine.scans import charge_scan
 from incdbscan.engine.slabs import end_block, first_block, member_lanes
 from incdbscan.engine.sources import find_within
 from incdbscan.engine.space import ask, block_distances, distance_to, take_root
@@ -53,6 +53,8 @@ def consider_group(engine: Engine, group: Group) -> None:
         consider_tree(engine, group.tree)
     else:
         for block in range(first_block(group), end_block(group)):
+            if bound(engine) == 0:  # among copies, the first few settle it
+                return
             distances = block_distances(engine.space, slabs.places, block, member_lanes(group, block))
             nearer = member_lanes(group, block) & ~at_most(spread(bound(engine)), distances)
             while nearer:

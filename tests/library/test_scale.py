@@ -94,7 +94,9 @@ def test_a_million_neighbours_of_each_other(spread):
     model = IncrementalDBSCAN(1, 5)
     model.insert(np.random.default_rng(0).random((1_000_000, 2)) * spread)
     assert memory(model) < 400 * len(model)
-    assert (model.cluster_count, model.noise_count, model.neighbour_counts([0])) == (1, 0, 1_000_000)
+    assert (model.cluster_count, model.noise_count) == (1, 0)
+    assert (model.neighbour_counts() == 1_000_000).all()
+    assert (model.predict(model.points()) == 0).all()
     assert [event.kind for event in model.delete(np.arange(4, 1_000_000)).cluster_events] == ["died"]
 
 

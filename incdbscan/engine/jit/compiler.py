@@ -11,11 +11,12 @@ import inspect
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 import numba
 from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
+from numba.core.compiler_lock import global_compiler_lock
 
 from incdbscan.engine.jit.memory import define, numba_type
 
@@ -23,7 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 _lowered: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()  # by module, then by kernel
-_entries: list[Callable[[], Any]] = []
+_entries: list["Entry[Any]"] = []
 
 
 class _Pipeline(compiler.CompilerBase):
@@ -93,20 +94,32 @@ def _announce() -> None:
     logging.getLogger("incdbscan").warning("Compiling the incdbscan engine: once, for up to half a minute.")
 
 
-def entry(function: Callable[..., Result]) -> Callable[..., Result]:
+class Entry(Generic[Result]):
     """A kernel that Python calls, without the GIL. Pass a struct's address, and flat arrays for tables."""
 
-    @functools.cache
-    def compiled() -> Any:
-        dispatcher = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-        with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
-            dispatcher.enable_caching()
-            dispatcher._cache._cache_file._source_stamp = _source_digest()
-        with numba.core.event.install_listener("numba:compile", _Announcer()):
-            return dispatcher.compile(_signature(function))
+    def __init__(self, function: Callable[..., Result]) -> None:
+        self._function = function
+        self._compiled: Callable[..., Result] | None = None
 
-    _entries.append(compiled)
-    return functools.wraps(function)(lambda *arguments: compiled()(*arguments))
+    def load(self) -> Callable[..., Result]:
+        """Compile it, or fetch it from the cache, unless that has been done."""
+        if self._compiled is None:
+            jit = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+            dispatcher = jit(self._function)
+            with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
+                dispatcher.enable_caching()
+                dispatcher._cache._cache_file._source_stamp = _source_digest()
+            with global_compiler_lock, numba.core.event.install_listener("numba:compile", _Announcer()):
+                self._compiled = self._compiled or dispatcher.compile(_signature(self._function))
+        return self._compiled
+
+    def __call__(self, *arguments: Any) -> Result:
+        return (self._compiled or self.load())(*arguments)
+
+
+def entry(function: Callable[..., Result]) -> Entry[Result]:
+    _entries.append(compiled := Entry(function))
+    return compiled
 
 
 class _Announcer(numba.core.event.Listener):
@@ -121,4 +134,4 @@ class _Announcer(numba.core.event.Listener):
 def compile_entries() -> None:
     """Compile every entry defined so far, or load it from the cache."""
     for compiled in _entries:
-        compiled()
+        compiled.load()
