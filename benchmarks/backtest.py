@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.replay import seconds
 from benchmarks.rows import DATA, Row
+from benchmarks.timing import seconds
 from consumers.cli.main import main
 
 ROUNDS = 3

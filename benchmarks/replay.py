@@ -8,8 +8,7 @@ import contextlib
 import io
 import statistics
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.rows import DATA, Row
+from benchmarks.timing import seconds
 from consumers.cli.main import main
 from consumers.demo import demo_events
 from consumers.pipeline import Settings
@@ -75,9 +75,3 @@ def compare(workload: Workload, folder: Path) -> Row:
         replaying <= TARGET * pushing,
         f"{replaying:.2f} against {pushing:.2f} µs an event; {len(events):,} events, {records:,} records",
     )
-
-
-def seconds(work: Callable[[], None]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
