@@ -50,6 +50,7 @@ def search_space(engine: Engine, norm: int, dimensions: int, high: Table[float])
         trees.deepest_start, trees.deepest_end = start, head
         for index in range(start, head):
             first, near = queue[index] * FANOUT, 0
+            prefetch(trees.children, first)
             for offset in range(0, FANOUT, LANES):
                 distances = box_distances(engine, norm, dimensions, block_of(first + offset), high)
                 near |= at_most(distances, limit) << offset
@@ -57,8 +58,17 @@ def search_space(engine: Engine, norm: int, dimensions: int, high: Table[float])
     engine.hits.size = queued - head
     for hit in range(queued - head):
         engine.hits.items[hit] = queue[head + hit]
-        prefetch(engine.groups, queue[head + hit])
+        prefetch_slab(engine, dimensions, engine.groups[queue[head + hit]].start)
     trees.nodes_searched += head
+
+
+@inline
+def prefetch_slab(engine: Engine, dimensions: int, slot: int) -> None:
+    """Fetching all hits at once overlaps their waits for memory."""
+    prefetch(engine.slabs.counts, slot)
+    if dimensions <= 3:
+        for axis in range(dimensions):
+            prefetch(engine.slabs.places, (block_of(slot) * dimensions + axis) * LANES)
 
 
 @inline
