@@ -16,12 +16,12 @@ from consumers.pipeline import Events, Settings
 from consumers.pipeline.events import Floats, Ints
 from consumers.text_table import TextTable
 from consumers.tune.tuning import Tuning
+from incdbscan.metrics import EARTH_RADIUS
 from incdbscan.suggestion.survey import sample
 from incdbscan.suggestion.wording import distance_text
 
 MAX_POINTS = 3_000  # scikit-learn's OPTICS takes time in proportion to the square of this
 SMALLEST_CLUSTER = 0.05  # Left to themselves, OPTICS and HDBSCAN cut a shape into dozens of pieces.
-EARTH_RADIUS_METRES = 6_371_008.8
 
 
 class Result(NamedTuple):
@@ -128,7 +128,7 @@ def _for_scikit_learn(
         latitude, longitude = (np.radians(points) if settings.metric == "geo" else points).T
         across = np.cos(latitude)
         vectors = np.column_stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])
-        radius = EARTH_RADIUS_METRES if settings.metric == "geo" else 1.0
+        radius = EARTH_RADIUS if settings.metric == "geo" else 1.0
         return vectors, {}, lambda chords: 2 * radius * np.arcsin(np.where(chords <= 2, chords / 2, np.nan))
     metric = {"metric": settings.metric} | ({"metric_params": {"p": settings.p}} if settings.p else {})
     # scikit-learn loses precision far from the origin, and OPTICS rounds distances to 15 decimals.
