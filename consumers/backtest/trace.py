@@ -7,7 +7,7 @@ import numpy as np
 
 import incdbscan
 from consumers.backtest.recording import Recording
-from consumers.pipeline import Pipeline, Records, Settings, paced
+from consumers.pipeline import Pipeline, Records, Settings, paced, preload
 from consumers.pipeline.events import Floats, Mask
 
 ABSENT = incdbscan.Role.ABSENT.value
@@ -50,7 +50,7 @@ class Trace:
 
 def trace(settings: Settings, recording: Recording, score_all: bool) -> Trace:
     """Replay through the pipeline that the service runs, so that the alerts are the service's own."""
-    incdbscan.precompile()  # so that the first setting's speed is comparable
+    preload()  # so that the first setting's speed is comparable
     judged, flagged, paged = np.zeros((3, recording.count), np.bool_)
     result = Trace(settings, judged, flagged, paged, np.full(recording.count, np.nan) if score_all else None)
     started = time.perf_counter()

@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 import click
 import numpy as np
-import pyarrow as pa
 
-import incdbscan
 from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import settings_options
@@ -20,7 +18,7 @@ from consumers.cli.refusals import Refusals
 from consumers.cli.summary import summary
 from consumers.errors import InputError
 from consumers.files.writers import RecordWriter, check_outputs, open_records, replacing, write_table
-from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, record_schema
+from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, preload, record_schema
 
 Observer = Callable[[Outcome], None]
 
@@ -98,8 +96,7 @@ def _check(outputs: Outputs, source: Origin, settings: Settings) -> None:
 def _load_libraries() -> float:
     """The seconds that it took, which are no part of the replay's rate."""
     started = time.perf_counter()
-    incdbscan.precompile()
-    pa.array([])  # Arrow imports pandas, where it is installed, on its first conversion.
+    preload()
     return time.perf_counter() - started
 
 

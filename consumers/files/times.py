@@ -6,10 +6,9 @@ import duckdb
 
 from consumers.errors import InputError
 from consumers.files.sql import Database, first_row, literal
+from consumers.pipeline.spans import EPOCH_UNIT_BELOW
 
 MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
-# 1e11 is the year 5138 in seconds and 1973 in milliseconds, so the size of a real epoch time gives its unit.
-UNIT_BELOW = {"s": 1e11, "ms": 1e14, "us": 1e17, "ns": 9e18}
 YEARS_1_TO_9999 = "BETWEEN -62135596800000000 AND 253402300799999999"
 
 # A cast alone would take 03/04/20 for the year 3, and BST for Bangladesh.
@@ -70,7 +69,9 @@ def _unaided(database: Database, column: str, text: str) -> str:
     _refuse_dates_as_numbers(database, others)
     dates = _date_order(database, others) + UNMISTAKABLE
     size = f"abs(try_cast({column} AS DOUBLE))"
-    epochs = (f"WHEN {size} < {limit} THEN {_epoch(column, unit)}" for unit, limit in UNIT_BELOW.items())
+    epochs = (
+        f"WHEN {size} < {limit} THEN {_epoch(column, unit)}" for unit, limit in EPOCH_UNIT_BELOW.items()
+    )
     return f"""CASE WHEN regexp_full_match({text}, '{YEAR_FIRST}')
                     THEN epoch_us(try_cast({text} AS TIMESTAMPTZ))
                     {" ".join(epochs)}

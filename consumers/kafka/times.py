@@ -5,12 +5,10 @@ from datetime import UTC, datetime
 from decimal import Decimal, DecimalException
 from typing import Any
 
-from consumers.pipeline.spans import MICROSECOND
+from consumers.pipeline.spans import EPOCH_UNIT_BELOW, MICROSECOND
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 NANOSECONDS_IN = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-# The size of an epoch time gives its unit: each limit is the year 5138 in this unit, and 1973 in the next.
-LIMITS = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": 10**20}
 
 
 def microseconds(value: Any, time_format: str | None) -> int:
@@ -23,7 +21,7 @@ def microseconds(value: Any, time_format: str | None) -> int:
         return _from_epoch(value, time_format)
     if not isinstance(value, str):
         raise ValueError(value)
-    if time_format and time_format not in LIMITS:
+    if time_format and time_format not in EPOCH_UNIT_BELOW:
         with suppress(ValueError):
             return _from_datetime(datetime.strptime(value, time_format))
     if value[4:5] == "-" or "T" in value:
@@ -39,7 +37,7 @@ def _from_datetime(moment: datetime) -> int:
 
 
 def _from_epoch(number: int | Decimal, time_format: str | None) -> int:
-    for unit, limit in LIMITS.items():
+    for unit, limit in EPOCH_UNIT_BELOW.items():
         if time_format in (None, unit) and -limit < number < limit:
             return round(number * NANOSECONDS_IN[unit]) // 1000
     raise ValueError(number)

@@ -7,7 +7,7 @@ the `windows` or a `baseline` and raises the `alerts`. `records` encodes the res
 from consumers.pipeline.columns import ALERT_KINDS, CAUSES, Alerts, ClusterChanges, PointChanges, Steps
 from consumers.pipeline.events import Events, Rejection
 from consumers.pipeline.pacing import paced
-from consumers.pipeline.pipeline import Outcome, Pipeline, View
+from consumers.pipeline.pipeline import Outcome, Pipeline, View, preload
 from consumers.pipeline.records import Records, record_schema
 from consumers.pipeline.settings import Fields, Settings
 from consumers.pipeline.spans import Span, format_span, parse_span
@@ -33,5 +33,6 @@ __all__ = [
     "format_span",
     "paced",
     "parse_span",
+    "preload",
     "record_schema",
 ]

@@ -44,6 +44,12 @@ class View(NamedTuple):
     first_label: int  # records add this to the model's labels, noise apart
 
 
+def preload() -> None:
+    """Do now what would otherwise hold up the first batch."""
+    incdbscan.precompile()
+    pa.array([])  # Arrow imports pandas, where it is installed, on its first conversion.
+
+
 class Pipeline:
     """Turns batches of events into records.
 

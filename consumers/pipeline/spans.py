@@ -7,6 +7,8 @@ from consumers.errors import InputError
 
 Span = int | timedelta
 
+# The size of an epoch time gives its unit: 10**11 is the year 5138 in seconds, and 1973 in milliseconds.
+EPOCH_UNIT_BELOW = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": 9 * 10**18}
 MICROSECOND = timedelta(microseconds=1)
 UNITS = {
     "d": timedelta(days=1),

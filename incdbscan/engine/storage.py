@@ -90,7 +90,8 @@ TABLES: dict[str, dict[str, Length]] = {
     "change_pool": {"changes": _rows},
     "event_pool": {"events": _rows},
 }
-FIRST_ROWS = {"trees.pool": 3, "slabs.pool": 4}  # their rows are large, and a model may stay tiny
+# A model may stay tiny, so pools with large rows start small; but each growth costs it as much as a call.
+FIRST_ROWS = {"trees.pool": 3, "slabs.pool": 4, "component_pool": 8, "event_pool": 4}
 SCRATCH_POOLS = ("overlap_pool", "sort_pool", "change_pool", "event_pool")
 _POOLS = {name: attrgetter(name) for name in TABLES}
 
@@ -163,12 +164,15 @@ class Storage:
             if rows > LARGEST_POOL:
                 raise MemoryError(f"a model holds at most about {LARGEST_POOL:,} points")
             spare = (
-                pool.capacity // 4 if pool.capacity > SMALL_POOL else pool.capacity or FIRST_ROWS.get(name, 8)
+                pool.capacity // 4
+                if pool.capacity > SMALL_POOL
+                else pool.capacity or FIRST_ROWS.get(name, 16)
             )
             rows = max(rows, min(pool.capacity + spare, LARGEST_POOL))
         rows = max(rows, pool.capacity)
         for path, length in TABLES[name].items():
-            self.lengthen(path, length(self.engine, rows))
+            if items := length(self.engine, rows):
+                self.lengthen(path, items)
         pool.capacity = rows
 
     def grow(self) -> None:

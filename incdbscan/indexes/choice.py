@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 INDEXES = ("auto", "rtree", "libspatialindex", "brute")
-MOST_UNLINKED_DIMENSIONS = 9  # above, keeping links costs less than searching the tree for each delete
+MOST_UNLINKED_DIMENSIONS = 4  # above, keeping links costs less than searching the tree for each delete
 FEWEST_BRUTE_DIMENSIONS = 8
 SEARCHES_TO_JUDGE = 32
 GROWTH_BEFORE_RETRY = 8
