@@ -25,7 +25,8 @@ from incdbscan.engine.space import (
 )
 from incdbscan.engine.state import CUSTOM, TREE, Engine, Group
 
-SPARSE = 8  # times min_samples
+# The most points in the hits, over min_samples, at which a group may stop being compact, or go on so.
+SPARSE, SPARSE_IF_LOOSE = 8, 48
 LARGEST_CHECKED = 4 * LANES
 
 
@@ -35,12 +36,11 @@ def is_near_centre(engine: Engine, group: int) -> bool:
 
 
 @inline
-def is_sparse(engine: Engine) -> bool:
-    """Whether the hits hold so few points that no group among them is likely to grow dense."""
+def points_in_hits(engine: Engine) -> int:
     total = 0
     for hit in range(engine.hits.size):
         total += engine.groups[engine.hits.items[hit]].size
-    return total <= SPARSE * engine.min_samples and engine.source == TREE
+    return total
 
 
 @inline
@@ -60,10 +60,11 @@ def choose_group(engine: Engine) -> int:
     """
     if engine.space.norm == CUSTOM:
         return NONE
-    sparse = is_sparse(engine)
+    crowd = points_in_hits(engine) if engine.source == TREE else sources.EVERY
     for hit in range(engine.hits.size):
         number = engine.hits.items[hit]
         group = engine.groups[number]
+        sparse = crowd <= (SPARSE if group.compact else SPARSE_IF_LOOSE) * engine.min_samples
         if sparse and group.size < LARGEST_CHECKED:
             if all_near(engine, group):
                 group.compact = group.compact and is_near_centre(engine, number)

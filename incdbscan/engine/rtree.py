@@ -27,7 +27,7 @@ from incdbscan.engine.jit import (
 from incdbscan.engine.state import FANOUT, Engine
 
 FULL = (1 << FANOUT) - 1
-SPARSE_NODE = FANOUT // 4  # a node with so few entries tries to join a sibling
+SPARSE_NODE = FANOUT // 2 - 1  # a node with so few entries tries to join a sibling
 LAST_POSITION = (1 << 16) - 1  # two passes of the radix sort
 
 
@@ -243,7 +243,7 @@ def join_sibling(engine: Engine, number: int) -> None:
     entry = best_entry(engine, node.entry // FANOUT, node.entry)
     if entry != NONE:
         sibling = trees.children[entry]
-        if count_lanes(trees.nodes[sibling].occupied) + count_lanes(node.occupied) <= FANOUT - SPARSE_NODE:
+        if count_lanes(trees.nodes[sibling].occupied) + count_lanes(node.occupied) <= FANOUT - 2:
             move_entries(engine, number, sibling)
             refit(engine, sibling)
 
