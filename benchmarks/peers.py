@@ -99,7 +99,7 @@ def measure() -> Iterator[Row]:
         quakes = WORKLOADS["quakes"].points()
         yield from quake_rows(quakes)
         yield from river_rows(quakes)
-    window, points = 20_000, embeddings(20_600)
+    window, points = 20_000, embeddings(24_000)
     ours = stream(updater(filled(points[:window], 0.2, 5, "cosine"), window), points, window, 200)[0]
     theirs = peer_seconds("incdbscan-rs", points, 0.2, 5, window, 200, "cosine")
     yield compared("PyPI `incdbscan-rs`, 384-D, window 20,000", ours, theirs, 10)

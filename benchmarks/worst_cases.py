@@ -55,6 +55,15 @@ def come_and_go(model: IncrementalDBSCAN, size: int) -> None:
         model.insert_one((0, 0), -1)
 
 
+def open_each_side(model: IncrementalDBSCAN, size: int) -> None:
+    """Each cut falls on the spanning tree, and is mended the long way round."""
+    far_ends = [size // 2 - 2, size // 2 - 1, size - 2, size - 1]
+    for ids in [[-1], far_ends] * 5:
+        points = model.points(ids)
+        model.delete(ids)
+        model.insert(points, ids)
+
+
 JOBS = {
     "copies of one point": sliding(lambda rng, count: np.ones((count, 2))),
     "everything within eps": sliding(lambda rng, count: rng.random((count, 2)) * 0.7),
@@ -64,7 +73,7 @@ JOBS = {
     "the same, diagonal": sliding(lambda rng, count: two_lines(rng, count, np.pi / 4)),
     "a bridge that moves, once for 100 points": bridged(keep_moving),
     "a bridge deleted and inserted 10 times": bridged(come_and_go),
-    "the same, in a thin ring": bridged(come_and_go, closed=True),
+    "a thin ring opened on opposite sides in turn, 10 times": bridged(open_each_side, closed=True),
 }
 
 

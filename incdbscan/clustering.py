@@ -54,7 +54,7 @@ class Clustering:
             return self.driver.live_points()
         checked = as_ids(ids)
         points = self.driver.find_points(self.ids.look_up(checked))
-        if not len(points) or points[points.argmin()] >= 0:
+        if not len(points) or points.item(points.argmin()) >= 0:
             return points
         if not missing_ok:
             raise KeyError(f"unknown id {checked[points < 0][:1].tolist()[0]!r}")

@@ -19,6 +19,7 @@ Ints = NDArray[np.int64]
 NO_INTS, NO_FLOATS, NO_FLAGS, NO_ROLES = (
     np.empty(0, kind) for kind in (np.int64, np.float64, bool, np.uint8)
 )
+NO_POINTS = np.empty((0, 2))  # of a width that every metric takes
 
 
 def precompile() -> None:
@@ -54,6 +55,9 @@ class Driver:
         self.engine = engine = self.storage.engine
         self.dimensions: int | None = None
         self._switchboard: Switchboard | None = None
+        # Each access to a nested struct builds an object, so those that every call needs are kept.
+        self._roster, self._step, self._window = engine.roster, engine.step, engine.window
+        self._logs = engine.change_pool, engine.event_pool
         engine.min_samples = min_samples
         engine.roster.oldest = engine.roster.newest = engine.trees.root = NONE
         engine.window.now = engine.window.horizon = EARLIEST
@@ -77,7 +81,7 @@ class Driver:
         self._switchboard = Switchboard(self.storage, self._metric, self._index)
 
     def _prepare(self, batch: Batch, window_size: int | None) -> None:
-        engine, roster = self.engine, self.engine.roster
+        roster, step = self._roster, self._step
         if self.dimensions is None and len(batch.given):
             self.fix_dimensions(batch.given.shape[1])
         if not roster.weighted and len(batch.weights) and batch.weights.max() > 1:
@@ -86,8 +90,7 @@ class Driver:
             self.storage.view("roster.weights")[:] = 1
         if window_size is None and roster.size + len(batch.codes) > roster.pool.capacity:
             self.storage.fit("roster.pool", roster.size + len(batch.codes))
-        engine.window.size = window_size or LATEST
-        step = engine.step
+        self._window.size = window_size or LATEST
         step.row = step.number = step.skipped = step.scored = 0
 
     def apply(self, batch: Batch, window_size: int | None, scoring: int, interrupt: HeldInterrupt) -> Outcome:
@@ -110,7 +113,7 @@ class Driver:
         )
 
     def _take_logs(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        changes, events = self.engine.change_pool, self.engine.event_pool
+        changes, events = self._logs
         logs = self.storage.copy("changes", changes.used), self.storage.copy("events", events.used)
         changes.used = events.used = 0
         if len(logs[0]) > 1000:

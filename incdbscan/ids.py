@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.int64]
 Ids = NDArray[Any]  # int64, or objects that are all strings
 
-LARGEST_ID = np.iinfo(np.int64).max
+LARGEST_ID = (1 << 63) - 1
 SWEPT_PER_NAME = 4  # so that about a quarter of the remembered names are stale at most
 SHORTEST_SWEEP = 64
 
@@ -36,7 +36,7 @@ def as_ids(ids: Iterable[Any]) -> Ids:
         names = ", ".join(sorted(kind.__name__ for kind in kinds))
         raise ValueError(f"ids must be all integers or all strings, but are of type {names}")
     try:
-        return np.fromiter(map(int, values), np.int64, len(values))
+        return np.array(values if kinds == {int} else list(map(int, values)), np.int64)
     except OverflowError:
         raise ValueError("integer ids must fit in int64; pass larger ones as strings") from None
 
@@ -90,7 +90,7 @@ class IdSpace:
         self.names: Names | None = None
 
     def mismatch(self, ids: Ids) -> str | None:
-        kind = "strings" if ids.dtype == object else "integers"
+        kind = "strings" if ids.dtype.hasobject else "integers"
         if len(ids) and self.kind not in (None, kind):
             return f"this model's ids are {self.kind}, but these are {kind}"
         return None
@@ -106,13 +106,13 @@ class IdSpace:
             raise ValueError("this model's ids are strings, so each row needs one: pass ids")
         if self.next_id + rows - 1 > LARGEST_ID:
             raise ValueError("no int64 ids are left above the highest one so far: pass ids")
-        return np.arange(rows) + min(self.next_id, LARGEST_ID)
+        return np.arange(rows) + self.next_id if rows else np.empty(0, np.int64)
 
     def admit(self, ids: Ids) -> Ints:
         if not len(ids):
             return np.empty(0, np.int64)
-        if ids.dtype != object:
-            self.kind, self.next_id = "integers", max(self.next_id, int(ids[ids.argmax()]) + 1)
+        if not ids.dtype.hasobject:
+            self.kind, self.next_id = "integers", max(self.next_id, ids.item(ids.argmax()) + 1)
             return ids
         self.kind, self.names = "strings", self.names or Names()
         return self.names.encode(ids)

@@ -26,7 +26,7 @@ class HeldInterrupt:
         self._held: tuple[int, FrameType | None] | None = None
 
     def __enter__(self) -> "HeldInterrupt":
-        if threading.current_thread() is threading.main_thread() and callable(
+        if threading.get_ident() == threading.main_thread().ident and callable(
             _signal.getsignal(_signal.SIGINT)
         ):
             self._handler = _signal.signal(_signal.SIGINT, self._hold)

@@ -29,7 +29,7 @@ def invalid_rows(X: ArrayLike, metric: str | Distance = "euclidean") -> dict[int
     X = np.asarray(X, np.float64)
     size = np.abs(X)
     faults: list[tuple[Any, str]] = []  # a mask of rows, and what is wrong with them
-    if not np.maximum.reduce(size, None, initial=0) <= LARGEST:
+    if size.size and not size.item(size.argmax()) <= LARGEST:  # NaN wins, and it is quicker than `max`
         faults += [
             (~np.isfinite(X).all(axis=1), "a coordinate is NaN or infinite"),
             ((size > LARGEST).any(axis=1), f"a coordinate is beyond ±{LARGEST:g}"),

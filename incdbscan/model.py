@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from incdbscan import saving, snapshots
 from incdbscan.changes import Changes
 from incdbscan.clustering import Clustering
-from incdbscan.driver import NO_FLOATS
+from incdbscan.driver import NO_POINTS
 from incdbscan.engine.entries import CORE_DISTANCE, COUNT, LABEL
 from incdbscan.engine.state import CORE
 from incdbscan.ids import Ids, Ints
@@ -81,7 +81,7 @@ class IncrementalDBSCAN(saving.Saveable):
         if ids is None:
             raise ValueError("ids must be a sequence, not None; to delete every point, pass model.ids")
         with self._clustering as clustering:
-            return clustering.apply(NO_FLOATS.reshape(0, 2), doomed=clustering.points_of(ids, missing_ok))
+            return clustering.apply(NO_POINTS, doomed=clustering.points_of(ids, missing_ok))
 
     def update(
         self,

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from incdbscan import clock, inputs, saving
 from incdbscan.changes import Changes
-from incdbscan.driver import NO_FLAGS
+from incdbscan.driver import NO_FLAGS, NO_POINTS
 from incdbscan.engine.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
 from incdbscan.metrics import Distance
 from incdbscan.model import Id, IncrementalDBSCAN
@@ -114,7 +114,7 @@ class SlidingWindow(saving.Saveable):
         if self._duration is None:
             raise ValueError("only a window with a duration has a clock to advance")
         with self._model._clustering as clustering:
-            return clustering.apply(np.empty((0, 2)), times=self._read_times(np.array([time]), 1))
+            return clustering.apply(NO_POINTS, times=self._read_times(np.array([time]), 1))
 
     def _capture(self) -> saving.State:
         state, dated = self._model._capture(), isinstance(self._duration, np.timedelta64)

@@ -15,7 +15,7 @@ from incdbscan.engine.state import FANOUT, OVERSHOOT, SLAB_CLASSES, Engine
 
 CACHE_LINE = 64
 SMALL_TABLE = 4096  # bytes; not worth aligning
-SMALL_POOL = 4096  # rows; such a pool doubles, and a larger one grows by a quarter
+SMALL_POOL = 4096  # rows; such a pool doubles, and a larger one grows by an eighth
 DEEPEST_TREE = 32
 LARGEST_POOL = (1 << 31) // FANOUT - 1  # rows, entries and slots are all numbered in int32
 
@@ -145,7 +145,9 @@ class Storage:
         """The front of a table. Copying it as bytes is several times faster than by fields."""
         dtype = _layout(path).dtype
         return (
-            self._memory[path][: length * dtype.itemsize].copy().view(dtype) if length else np.empty(0, dtype)
+            np.ndarray(length, dtype, self._memory[path][: length * dtype.itemsize].copy())
+            if length
+            else np.empty(0, dtype)
         )
 
     def lengthen(self, path: str, length: int) -> None:
@@ -164,7 +166,7 @@ class Storage:
             if rows > LARGEST_POOL:
                 raise MemoryError(f"a model holds at most about {LARGEST_POOL:,} points")
             spare = (
-                pool.capacity // 4
+                pool.capacity // 8
                 if pool.capacity > SMALL_POOL
                 else pool.capacity or FIRST_ROWS.get(name, 16)
             )
