@@ -14,8 +14,8 @@ import pyarrow.csv
 import incdbscan
 from benchmarks.rows import Row
 from benchmarks.shapes import SHAPES, agreement, best_agreement, shape
-from consumers.files.source import Source
-from consumers.files.table import open_table
+from consumers.formats.source import Source
+from consumers.formats.table import open_table
 from consumers.pipeline import Fields
 
 SEEDS = range(1_000, 1_020)  # none of which the method was shaped on

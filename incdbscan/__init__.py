@@ -7,27 +7,27 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from incdbscan.changes import EVENT_KINDS, Change, Changes, ClusterEvent, Role
-    from incdbscan.driver import precompile
-    from incdbscan.interrupts import Interrupted
-    from incdbscan.metrics import METRICS, invalid_rows
+    from incdbscan.engine.changes import EVENT_KINDS, Change, Changes, ClusterEvent, Role
+    from incdbscan.engine.driver import precompile
+    from incdbscan.engine.interrupts import Interrupted
+    from incdbscan.engine.metrics import METRICS, invalid_rows
+    from incdbscan.engine.saving import StateError
+    from incdbscan.engine.summaries import Cluster
     from incdbscan.model import IncrementalDBSCAN
     from incdbscan.plotting import plot
-    from incdbscan.saving import StateError
-    from incdbscan.suggestion import Suggestion, suggest
-    from incdbscan.summaries import Cluster
+    from incdbscan.tuning import Suggestion, suggest
     from incdbscan.window import SlidingWindow
 
 _MODULES = {
-    "changes": ("EVENT_KINDS", "Change", "Changes", "ClusterEvent", "Role"),
-    "driver": ("precompile",),
-    "interrupts": ("Interrupted",),
-    "metrics": ("METRICS", "invalid_rows"),
+    "engine.changes": ("EVENT_KINDS", "Change", "Changes", "ClusterEvent", "Role"),
+    "engine.driver": ("precompile",),
+    "engine.interrupts": ("Interrupted",),
+    "engine.metrics": ("METRICS", "invalid_rows"),
     "model": ("IncrementalDBSCAN",),
     "plotting": ("plot",),
-    "saving": ("StateError",),
-    "suggestion": ("Suggestion", "suggest"),
-    "summaries": ("Cluster",),
+    "engine.saving": ("StateError",),
+    "tuning": ("Suggestion", "suggest"),
+    "engine.summaries": ("Cluster",),
     "window": ("SlidingWindow",),
 }
 __all__ = [

@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from incdbscan import saving, snapshots
-from incdbscan.changes import Changes
-from incdbscan.clustering import Clustering
-from incdbscan.driver import NO_POINTS
-from incdbscan.engine.entries import CORE_DISTANCE, COUNT, LABEL
-from incdbscan.engine.state import CORE
-from incdbscan.ids import Ids, Ints
-from incdbscan.metrics import Distance, Floats
-from incdbscan.summaries import Cluster, summarise
+from incdbscan.engine import saving, snapshots
+from incdbscan.engine.changes import Changes
+from incdbscan.engine.clustering import Clustering
+from incdbscan.engine.driver import NO_POINTS
+from incdbscan.engine.ids import Ids, Ints
+from incdbscan.engine.kernels.entries import CORE_DISTANCE, COUNT, LABEL
+from incdbscan.engine.kernels.state import CORE
+from incdbscan.engine.metrics import Distance, Floats
+from incdbscan.engine.summaries import Cluster, summarise
 
 Id = int | str
 
@@ -81,7 +81,7 @@ class IncrementalDBSCAN(saving.Saveable):
         if ids is None:
             raise ValueError("ids must be a sequence, not None; to delete every point, pass model.ids")
         with self._clustering as clustering:
-            return clustering.apply(NO_POINTS, doomed=clustering.points_of(ids, missing_ok))
+            return clustering.apply(NO_POINTS, to_delete=clustering.points_of(ids, missing_ok))
 
     def update(
         self,
@@ -92,8 +92,8 @@ class IncrementalDBSCAN(saving.Saveable):
     ) -> Changes:
         """The net effect of deleting and then inserting, as one step."""
         with self._clustering as clustering:
-            doomed = clustering.points_of(() if delete is None else delete)
-            return clustering.apply(clustering.checked_points(X), ids, weights, doomed=doomed)
+            to_delete = clustering.points_of(() if delete is None else delete)
+            return clustering.apply(clustering.checked_points(X), ids, weights, to_delete=to_delete)
 
     def insert_one(self, x: ArrayLike, id: Id | None = None, weight: int = 1) -> Changes:
         """Add or move one point."""
@@ -107,7 +107,7 @@ class IncrementalDBSCAN(saving.Saveable):
 
     def __len__(self) -> int:
         with self._clustering as clustering:
-            return clustering.driver.engine.roster.size
+            return clustering.driver.engine.point_table.size
 
     def __contains__(self, id: object) -> bool:
         with self._clustering as clustering:
@@ -209,7 +209,5 @@ class IncrementalDBSCAN(saving.Saveable):
     def __repr__(self) -> str:
         engine = self._clustering.driver.engine
         settings = f"eps={self.eps:g}, min_samples={self.min_samples}, metric={self.metric!r}"
-        counts = (
-            f"{engine.roster.size:,} points, {engine.cluster_count:,} clusters, {engine.noise_count:,} noise"
-        )
+        counts = f"{engine.point_table.size:,} points, {engine.cluster_count:,} clusters, {engine.noise_count:,} noise"
         return f"<IncrementalDBSCAN({settings}): {counts}>"

@@ -7,11 +7,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from incdbscan import clock, inputs, saving
-from incdbscan.changes import Changes
-from incdbscan.driver import NO_FLAGS, NO_POINTS
-from incdbscan.engine.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
-from incdbscan.metrics import Distance
+from incdbscan.engine import clock, inputs, saving
+from incdbscan.engine.changes import Changes
+from incdbscan.engine.driver import NO_FLAGS, NO_POINTS
+from incdbscan.engine.kernels.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
+from incdbscan.engine.metrics import Distance
 from incdbscan.model import Id, IncrementalDBSCAN
 
 SCORINGS = {False: SCORE_NONE, "noise": SCORE_NOISE, True: SCORE_ALL}

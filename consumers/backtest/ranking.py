@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from consumers.backtest.quality import Quality
-from consumers.backtest.trial import Exam, Trial
+from consumers.backtest.trial import BacktestInput, Trial
 
 MIN_JUDGED_SHARE = 0.5  # of the earlier part: a setting that is mostly warming up could win on a few events
 
@@ -20,16 +20,16 @@ class Ranking(NamedTuple):
     by_incidents: bool = False
 
 
-def rank(trials: Sequence[Trial], exam: Exam, max_false_episodes: int) -> Ranking:
+def rank(trials: Sequence[Trial], inputs: BacktestInput, max_false_episodes: int) -> Ranking:
     cold = sum(not trial.warmed_up for trial in trials)
     cautions = [f"History ends within the warm-up of {cold} of the settings; shorten --warm-up."] * bool(cold)
-    if exam.truth is None:
+    if inputs.truth is None:
         return Ranking(list(trials), None, "Without --truth there is no ranking.", cautions)
     if not any(_earlier(trial).own.detection.f1 is not None for trial in trials):
         rule = "There is no winner: the earlier part has no anomaly after the warm-up. Raise --split."
         return Ranking(list(trials), None, rule, cautions)
-    part = f"on the first {exam.split / exam.recording.count:.0%} of the events"
-    if exam.truth.from_periods:
+    part = f"on the first {inputs.split / inputs.recording.count:.0%} of the events"
+    if inputs.truth.from_periods:
         ranked = sorted(trials, key=lambda trial: _by_incidents(_earlier(trial), max_false_episodes))
         rule = f"Ranked by incidents caught with at most {max_false_episodes} false episodes, {part}."
         cautions += _incident_cautions([*map(_earlier, ranked)], max_false_episodes)
@@ -37,7 +37,7 @@ def rank(trials: Sequence[Trial], exam: Exam, max_false_episodes: int) -> Rankin
         ranked = sorted(trials, key=lambda trial: _by_f1(_earlier(trial)))
         rule = f"Ranked by F1 {part}."
         cautions += _f1_cautions(_earlier(ranked[0]))
-    return Ranking(ranked, ranked[0], rule, cautions, exam.truth.from_periods)
+    return Ranking(ranked, ranked[0], rule, cautions, inputs.truth.from_periods)
 
 
 def _earlier(trial: Trial) -> Quality:

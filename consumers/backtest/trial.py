@@ -11,7 +11,7 @@ from consumers.backtest.truth import Truth
 from consumers.pipeline import Settings
 
 
-class Exam(NamedTuple):
+class BacktestInput(NamedTuple):
     """What every setting is run on. The later part of history begins at the event `split`."""
 
     recording: Recording
@@ -49,8 +49,8 @@ class Trial(NamedTuple):
     quality: Parts | None
 
 
-def run_trial(settings: Settings, exam: Exam) -> Trial:
-    recording, truth, split = exam
+def run_trial(settings: Settings, inputs: BacktestInput) -> Trial:
+    recording, truth, split = inputs
     result = trace(settings, recording, score_all=truth is not None)
     clock, quality = recording.clock(), None
     if truth is not None:

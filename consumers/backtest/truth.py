@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from consumers.errors import InputError
-from consumers.files.names import shown
-from consumers.files.source import Source
-from consumers.files.table import open_table
+from consumers.formats.names import shown
+from consumers.formats.source import Source
+from consumers.formats.table import open_table
 from consumers.pipeline import Events
 from consumers.pipeline.events import Ints, Mask, Times
 

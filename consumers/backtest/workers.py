@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from consumers.backtest.trial import Exam, Trial, run_trial
+from consumers.backtest.trial import BacktestInput, Trial, run_trial
 from consumers.errors import InputError, RunError, import_extra
 from consumers.pipeline import Settings
 
@@ -20,7 +20,7 @@ class Workers(NamedTuple):
     """`share` hands data to the workers once, and returns what stands for it in a task's arguments."""
 
     executor: Executor
-    share: Callable[[Exam], Any]
+    share: Callable[[BacktestInput], Any]
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def local_workers(jobs: int | None = None) -> Iterator[Workers]:
     """Threads, since the engine releases the GIL: they share one history and load the engine once."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(jobs or cores, "trial") as executor:
-        yield Workers(executor, lambda exam: exam)
+        yield Workers(executor, lambda inputs: inputs)
 
 
 @contextmanager
@@ -45,7 +45,9 @@ def dask_workers(address: str) -> Iterator[Workers]:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
             _require_same_version(client)
-            yield Workers(client.get_executor(pure=False), lambda exam: client.scatter([exam], hash=False)[0])
+            yield Workers(
+                client.get_executor(pure=False), lambda inputs: client.scatter([inputs], hash=False)[0]
+            )
         except (TimeoutError, distributed.KilledWorker) as error:
             raise RunError(f"the Dask cluster at {address} cannot run the sweep: {error}") from error
 
@@ -57,9 +59,9 @@ def _require_same_version(client: Any) -> None:
             raise RunError(f"the Dask worker {worker} needs incdbscan {ours} installed")
 
 
-def run_sweep(sweep: Sequence[Settings], exam: Exam, workers: Workers) -> list[Trial]:
+def run_sweep(sweep: Sequence[Settings], inputs: BacktestInput, workers: Workers) -> list[Trial]:
     """A trial for each setting, in the same order. The first failure, or Ctrl-C, stops the rest."""
-    shared = workers.share(exam)
+    shared = workers.share(inputs)
     futures = [workers.executor.submit(run_trial, settings, shared) for settings in sweep]
     try:
         for future in tqdm(
@@ -69,6 +71,6 @@ def run_sweep(sweep: Sequence[Settings], exam: Exam, workers: Workers) -> list[T
     except BaseException:
         for future in futures:
             future.cancel()
-        exam.recording.stop()
+        inputs.recording.stop()
         raise
     return [future.result() for future in futures]

@@ -9,7 +9,7 @@ from consumers.cli.command import command
 from consumers.cli.history import Origin, source_options
 from consumers.cli.options import sweep_options
 from consumers.errors import InputError
-from consumers.files.writers import check_outputs, replacing, write_table
+from consumers.formats.writers import check_outputs, replacing, write_table
 from consumers.pipeline import Settings
 
 
@@ -65,24 +65,24 @@ def backtest(
     from consumers.backtest.ranking import rank
     from consumers.backtest.results import result_table, summary
     from consumers.backtest.workers import dask_workers, local_workers, run_sweep
-    from consumers.cli.backtest_input import read_exam
+    from consumers.cli.backtest_input import read_input
 
     if write_config and not truth:
         raise InputError("--write-config needs --truth, to pick a winner")
     check_outputs([out], [write_config, report], inputs=[source.path, truth])
     if report:
-        from consumers.report.backtest import write_report
+        from consumers.web.backtest import write_report
     workers = dask_workers(scheduler) if scheduler else local_workers(jobs)
     with tempfile.TemporaryDirectory(prefix="incdbscan-", ignore_cleanup_errors=True) as scratch:
         with workers as started:
-            exam = read_exam(source, sweep, truth, split, Path(scratch))
-            ranking = rank(run_sweep(sweep, exam, started), exam, max_false_episodes)
+            inputs = read_input(source, sweep, truth, split, Path(scratch))
+            ranking = rank(run_sweep(sweep, inputs, started), inputs, max_false_episodes)
         config = _config(ranking.winner.explicit, source) if ranking.winner else None
         click.echo(summary(ranking, config), err=out == "-")
         if out:
             write_table(out, result_table(ranking))
         if report:
-            write_report(report, ranking, exam, source.name, config)
+            write_report(report, ranking, inputs, source.name, config)
             click.echo(f"Report: {report}", err=True)
     if write_config:
         if not config:

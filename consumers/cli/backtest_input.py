@@ -8,19 +8,19 @@ from pathlib import Path
 import click
 
 from consumers.backtest.recording import Recording, record
-from consumers.backtest.trial import Exam
+from consumers.backtest.trial import BacktestInput
 from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
 from consumers.cli.history import History, Origin, history
 from consumers.cli.refusals import Refusals
 from consumers.errors import InputError
-from consumers.files.names import folded
-from consumers.files.writers import FORMATS
+from consumers.formats.names import folded
+from consumers.formats.writers import FORMATS
 from consumers.pipeline import Settings
 
 
-def read_exam(
+def read_input(
     source: Origin, sweep: Sequence[Settings], truth: str | None, split: float, scratch: Path
-) -> Exam:
+) -> BacktestInput:
     """`truth` is a file of periods if there is such a file, and otherwise a column."""
     fields = dataclasses.replace(sweep[0].fields, timed=any(settings.timed for settings in sweep))
     settings = min(sweep, key=lambda each: each.lags)  # the one that refuses the fewest events
@@ -40,7 +40,7 @@ def read_exam(
         with history(source, fields, [truth]) as past:
             column = TruthColumn(truth, past.place)
             recording, known = _record(source, past, settings, scratch, column), column.truth()
-    return Exam(recording, known, round(split * recording.count))
+    return BacktestInput(recording, known, round(split * recording.count))
 
 
 def _check_column(truth: str, features: Sequence[str]) -> None:

@@ -12,8 +12,8 @@ from consumers.cli.command import command
 from consumers.cli.history import Origin
 from consumers.cli.replay import Outputs, report_option, run_replay
 from consumers.demo import DEMO_SETTINGS, demo_events
-from consumers.files.source import Source
-from consumers.files.writers import replacing, write_table
+from consumers.formats.source import Source
+from consumers.formats.writers import replacing, write_table
 from consumers.pipeline import Outcome
 
 STORY = {

@@ -13,7 +13,7 @@ from consumers.cli.connection import connection_from, connection_options
 from consumers.cli.options import time_format_option
 from consumers.cli.values import MOMENT
 from consumers.errors import InputError
-from consumers.files.source import Source
+from consumers.formats.source import Source
 from consumers.kafka.connection import Connection
 from consumers.pipeline import Events, Fields
 
@@ -114,7 +114,7 @@ def _origin(arguments: dict[str, Any]) -> Origin:
 def history(source: Origin, fields: Fields, extra: Sequence[str] = ()) -> Iterator[History]:
     """Open the events of a file or a topic. `extra` names further fields to deliver as text."""
     if source.file is not None:
-        from consumers.files.table import open_table
+        from consumers.formats.table import open_table
 
         with open_table(source.file) as table:
             yield History(table, table.events(fields, extra=extra))

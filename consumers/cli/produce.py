@@ -8,7 +8,7 @@ import click
 from consumers.cli.command import command
 from consumers.cli.connection import connection_from, connection_options
 from consumers.cli.options import field_options, time_format_option
-from consumers.files.source import Source
+from consumers.formats.source import Source
 from consumers.pipeline import Fields
 
 
@@ -36,12 +36,14 @@ def produce(
     """
     from tqdm import tqdm
 
-    from consumers.files.table import open_table
-    from consumers.kafka.publishing import Batch, publish
+    from consumers.formats.table import open_table
+    from consumers.kafka.publishing import Outgoing, publish
 
     connection = connection_from(arguments)
     with open_table(Source(file, **arguments)) as table:
-        batches = (Batch(rows.values, rows.keys or rows.ids, rows.times) for rows in table.messages(fields))
+        batches = (
+            Outgoing(rows.values, rows.keys or rows.ids, rows.times) for rows in table.messages(fields)
+        )
         with (
             closing(connection.open()) as client,
             tqdm(total=table.rows, unit=" events", leave=False, disable=None) as bar,

@@ -9,7 +9,7 @@ import numpy as np
 from consumers.cli.history import History, Origin
 from consumers.cli.progress import progress
 from consumers.errors import InputError
-from consumers.files.source import SKIP_ADVICE
+from consumers.formats.source import SKIP_ADVICE
 from consumers.pipeline import Events, Outcome, Rejection, Settings
 from consumers.pipeline.screening import screen
 

@@ -17,7 +17,7 @@ from consumers.cli.progress import progress
 from consumers.cli.refusals import Refusals
 from consumers.cli.summary import summary
 from consumers.errors import InputError
-from consumers.files.writers import RecordWriter, check_outputs, open_records, replacing, write_table
+from consumers.formats.writers import RecordWriter, check_outputs, open_records, replacing, write_table
 from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, preload, record_schema
 
 Observer = Callable[[Outcome], None]
@@ -61,7 +61,7 @@ def run_replay(
     _check(outputs, source, settings)
     report = None
     if outputs.report:
-        from consumers.report.replay import ReplayReport
+        from consumers.web.replay import ReplayReport
 
         report = ReplayReport(settings, source=source.name)
         observers = [*observers, report.observe]

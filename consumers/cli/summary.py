@@ -1,7 +1,7 @@
 """What a replay says when it ends."""
 
 from consumers.pipeline import Pipeline, format_span
-from incdbscan.suggestion.wording import counted
+from incdbscan.tuning.explanations import counted
 
 
 def summary(pipeline: Pipeline, seconds: float) -> list[str]:

@@ -14,7 +14,7 @@ from consumers.cli.options import open_settings_options
 from consumers.cli.refusals import Refusals
 from consumers.cli.values import Spelling
 from consumers.errors import InputError, import_extra
-from consumers.files.writers import check_outputs
+from consumers.formats.writers import check_outputs
 from consumers.pipeline import Events, Settings
 from consumers.tune import features, tuning
 
@@ -62,7 +62,7 @@ def tune(
     """
     # A missing extra or a bad path should show before the work, not after it.
     comparing = import_extra("consumers.tune.compare", "sklearn") if compare else None
-    reporting = import_extra("consumers.report.tune", "report") if report else None
+    reporting = import_extra("consumers.web.tune", "report") if report else None
     check_outputs([], [report], inputs=[source.path])
     if click.get_current_context().get_parameter_source("scale") is not click.core.ParameterSource.DEFAULT:
         given = {"scale": None} | given  # `--scale none` is a choice too.
@@ -96,7 +96,7 @@ def _opened(
         with history(source, replace(draft.fields, timed=True), extra) as past:
             yield past, draft
     else:
-        from consumers.files.table import open_table
+        from consumers.formats.table import open_table
 
         with open_table(source.file) as table:  # once, since standard input cannot be read again
             draft = _draft(given, given.get("features") or table.numeric_columns(), truth)

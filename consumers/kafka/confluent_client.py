@@ -24,10 +24,10 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, Ne
 
 from consumers.errors import InputError
 from consumers.kafka import port
+from consumers.kafka.background import ends_within
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
-from consumers.kafka.relay import ends_within
 
 REQUEST_SECONDS = 30
 TRANSACTION_CALL_SECONDS = 120

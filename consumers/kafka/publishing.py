@@ -18,16 +18,16 @@ from consumers.pipeline.events import Times
 PACE_SECONDS = 0.05  # at a set rate, messages go out this often
 
 
-class Batch(NamedTuple):
+class Outgoing(NamedTuple):
     values: list[bytes]
     keys: list[bytes] | None
     times: Times | None
 
-    def cut(self, size: int) -> Iterator["Batch"]:
+    def cut(self, size: int) -> Iterator["Outgoing"]:
         for start in range(0, len(self.values), size):
             rows = slice(start, start + size)
             times = None if self.times is None else self.times[rows]
-            yield Batch(self.values[rows], self.keys and self.keys[rows], times)
+            yield Outgoing(self.values[rows], self.keys and self.keys[rows], times)
 
     def timestamps(self) -> list[int] | None:
         """Kafka has none before 1970, and takes 0 for "now". An event with no time gets its neighbours'."""
@@ -39,11 +39,11 @@ class Batch(NamedTuple):
 
 
 def publish(
-    client: Client, topic: str, batches: Iterable[Batch], partitions: int | None, rate: float | None
+    client: Client, topic: str, batches: Iterable[Outgoing], partitions: int | None, rate: float | None
 ) -> Iterator[int]:
     """Yields the size of each batch sent. The batches are in time order; `rate` is in messages a second."""
     batches = iter(batches)
-    first = next(batches, Batch([], None, None))
+    first = next(batches, Outgoing([], None, None))
     count = _prepare(client, topic, partitions, first.timestamps())
     batches = chain([first], batches)
     with closing(client.writer()) as writer:
@@ -69,7 +69,7 @@ def _prepare(client: Client, topic: str, partitions: int | None, timestamps: lis
     return count
 
 
-def _paced(batches: Iterable[Batch], rate: float) -> Iterator[Batch]:
+def _paced(batches: Iterable[Outgoing], rate: float) -> Iterator[Outgoing]:
     due = time.monotonic()
     for batch in batches:
         for piece in batch.cut(max(1, round(min(len(batch.values), rate * PACE_SECONDS)))):

@@ -14,11 +14,11 @@ from kafka.structs import MemberState
 
 from consumers.errors import InputError
 from consumers.kafka import port
+from consumers.kafka.background import ends_within
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
 from consumers.kafka.python_login import BootstrapLog, checked_option
-from consumers.kafka.relay import ends_within
 
 JOIN_SESSIONS = 3  # a rebalance may wait one session timeout for a dead member
 DEFAULTS = {

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from consumers.kafka.background import Background
 from consumers.kafka.decoding import Decoder
 from consumers.kafka.job import Job
 from consumers.kafka.merging import MergingReader
@@ -17,7 +18,6 @@ from consumers.kafka.messages import Messages
 from consumers.kafka.monitoring import Metrics, ShardMonitor
 from consumers.kafka.output import Output, Refusal
 from consumers.kafka.port import Client, Offsets, Writer
-from consumers.kafka.relay import Relay
 from consumers.kafka.state import Journal, Snapshot
 from consumers.kafka.store import Store
 from consumers.kafka.topics import Layout
@@ -34,7 +34,7 @@ MAX_BATCH_MESSAGES = 100_000  # with many keys, large batches share out the cost
 TARGET_BATCH_RECORDS = 200_000
 
 
-class Batch(NamedTuple):
+class Uncommitted(NamedTuple):
     """Applied to the pipeline, and not yet committed."""
 
     messages: Messages
@@ -101,7 +101,7 @@ class Shard(threading.Thread):
         """A second thread commits each batch. Under a backlog, the next one is clustered meanwhile."""
         output = Output(writer, self._job, self._layout, self.number, self._heartbeat)
         limit, applied = FIRST_BATCH_MESSAGES, store.offsets
-        with closing(self._open_input(store.offsets)) as source, Relay() as committer:
+        with closing(self._open_input(store.offsets)) as source, Background() as committer:
             while not (self.stopping or source.finished):
                 if source.lag(applied) < limit:
                     committer.wait()  # reading early would only keep the newest messages for a later batch
@@ -119,7 +119,7 @@ class Shard(threading.Thread):
         self.finished = source.finished
         self._monitor.stopped(store.pipeline.stats, store.offsets)
 
-    def _apply(self, store: Store, messages: Messages, offsets: Offsets) -> Batch:
+    def _apply(self, store: Store, messages: Messages, offsets: Offsets) -> Uncommitted:
         read_at = time.monotonic()
         events, problems = self._decoder.decode(messages)
         outcome = store.pipeline.process(events, _now())
@@ -127,9 +127,9 @@ class Shard(threading.Thread):
         refusals = [Refusal(row, "invalid", reason) for row, reason in problems.items()]
         refusals += [Refusal(bad.position, bad.kind, bad.reason) for bad in outcome.rejected]
         entry = store.entry(events.take(outcome.accepted) if outcome.rejected else events, offsets)
-        return Batch(messages, outcome.records, len(outcome.records), sorted(refusals), entry, read_at)
+        return Uncommitted(messages, outcome.records, len(outcome.records), sorted(refusals), entry, read_at)
 
-    def _commit(self, writer: Writer, store: Store, output: Output, batch: Batch) -> None:
+    def _commit(self, writer: Writer, store: Store, output: Output, batch: Uncommitted) -> None:
         """Records, dead letters, state and offsets, as one transaction."""
         writer.begin()
         log.debug("transaction begun", extra={"shard": self.number, "messages": len(batch.messages)})
@@ -168,7 +168,7 @@ class Shard(threading.Thread):
             raise _AbandonedError
 
 
-def _next_limit(limit: int, batch: Batch) -> int:
+def _next_limit(limit: int, batch: Uncommitted) -> int:
     fitting = (len(batch.messages) + 1) * TARGET_BATCH_RECORDS // (batch.record_count + 1)
     return max(1, min(fitting, limit * BATCH_GROWTH, MAX_BATCH_MESSAGES))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from consumers.pipeline import Events, Pipeline, Settings
 from consumers.tune.windows import Window
-from incdbscan.suggestion import Evidence
+from incdbscan.tuning import Evidence
 
 REPLAYED_EVENTS = 30_000  # in all windows together, and after thinning
 LAST_PART = 0.1  # of a history with no full window, whose density is still rising

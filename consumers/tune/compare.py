@@ -16,9 +16,9 @@ from consumers.pipeline import Events, Settings
 from consumers.pipeline.events import Floats, Ints
 from consumers.text_table import TextTable
 from consumers.tune.tuning import Tuning
-from incdbscan.metrics import EARTH_RADIUS
-from incdbscan.suggestion.survey import sample
-from incdbscan.suggestion.wording import distance_text
+from incdbscan.engine.metrics import EARTH_RADIUS
+from incdbscan.tuning.explanations import distance_text
+from incdbscan.tuning.survey import sample
 
 MAX_POINTS = 3_000  # scikit-learn's OPTICS takes time in proportion to the square of this
 SMALLEST_CLUSTER = 0.05  # Left to themselves, OPTICS and HDBSCAN cut a shape into dozens of pieces.

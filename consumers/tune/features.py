@@ -9,7 +9,7 @@ import numpy as np
 from consumers.errors import InputError
 from consumers.pipeline.events import Floats
 from consumers.pipeline.features import fit_divisors
-from incdbscan.suggestion.survey import WIDE
+from incdbscan.tuning.survey import WIDE
 
 LATITUDE = re.compile(r"(.*[._ ])?lat(itude)?", re.IGNORECASE)
 LONGITUDE = re.compile(r"(.*[._ ])?(lon|lng|long|longitude)", re.IGNORECASE)

@@ -11,8 +11,8 @@ from consumers.pipeline.settings import SPHERE_METRICS
 from consumers.tune import features
 from consumers.tune.alerts import AlertRate, alert_rate
 from consumers.tune.windows import Window, cut_windows
-from incdbscan.suggestion import Suggestion, suggest_for_windows
-from incdbscan.suggestion.wording import counted, share_text
+from incdbscan.tuning import Suggestion, suggest_for_windows
+from incdbscan.tuning.explanations import counted, share_text
 
 # Spreads that differ by less than the first factor are left alone, and by more than the second are scaled.
 # In between, thin features may just be the noise around a shape, so the clearer clusters decide.

@@ -10,7 +10,7 @@ from consumers.pipeline import Events, Settings
 from consumers.pipeline.events import Floats, Ints, Rows
 from consumers.pipeline.features import lagged
 from consumers.pipeline.spans import span_length
-from incdbscan.suggestion.method import window_count
+from incdbscan.tuning.method import window_count
 
 KEY_DRAWS = 12
 

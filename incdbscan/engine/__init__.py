@@ -1,1 +1,1 @@
-"""The compiled engine. docs/algorithm.md explains how its parts fit together."""
+"""All that is private to the model: the driver, ids and indexes in Python, and the compiled `kernels`."""

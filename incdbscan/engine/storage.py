@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from incdbscan.engine.containers import NONE
 from incdbscan.engine.jit import LANES, stored_as
-from incdbscan.engine.state import FANOUT, OVERSHOOT, SLAB_CLASSES, Engine
+from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.kernels.state import FANOUT, OVERSHOOT, SLAB_CLASSES, Engine
 
 CACHE_LINE = 64
 SMALL_TABLE = 4096  # bytes; not worth aligning
@@ -36,16 +36,16 @@ def _walk(engine: Engine, rows: int) -> int:
 
 # For each pool, its tables and how long they are for so many rows.
 TABLES: dict[str, dict[str, Length]] = {
-    "roster.pool": {
-        "roster.pool.returned.items": _rows,
+    "point_table.pool": {
+        "point_table.pool.returned.items": _rows,
         "points": _rows,
-        "roster.buckets": lambda engine, rows: 1 << rows.bit_length(),
-        "roster.weights": lambda engine, rows: rows * engine.roster.weighted,
-        "roster.given": lambda engine, rows: rows * engine.roster.given_dimensions,
+        "point_table.buckets": lambda engine, rows: 1 << rows.bit_length(),
+        "point_table.weights": lambda engine, rows: rows * engine.point_table.weighted,
+        "point_table.given": lambda engine, rows: rows * engine.point_table.given_dimensions,
         "window.times": lambda engine, rows: rows * engine.window.timed,
         "trees.point_entries": _rows,
         "step.leaving.items": _rows,
-        "step.unsure.items": _rows,
+        "step.to_recheck.items": _rows,
         "step.touched.items": _rows,
         "found.items": _rows,
         "nearest.entries": lambda engine, rows: min(rows, engine.min_samples) + 1,
@@ -128,7 +128,7 @@ class Storage:
         self.engine = Engine()
         self.address = ctypes.addressof(self.engine)
         self._memory: dict[str, NDArray[np.uint8]] = {}
-        for path, length in (("slabs.first_free", SLAB_CLASSES), ("roster.buckets", 1)):
+        for path, length in (("slabs.first_free", SLAB_CLASSES), ("point_table.buckets", 1)):
             self.lengthen(path, length)
             self.view(path)[:] = NONE
 
@@ -196,5 +196,5 @@ class Storage:
     def trim_scratch(self) -> None:
         """One large call must not leave its working space behind."""
         for name in SCRATCH_POOLS:
-            if _POOLS[name](self.engine).capacity > 4 * SMALL_POOL + self.engine.roster.size // 4:
+            if _POOLS[name](self.engine).capacity > 4 * SMALL_POOL + self.engine.point_table.size // 4:
                 self.release(name)

@@ -8,9 +8,9 @@ from sklearn import metrics
 
 from benchmarks.rows import DATA
 from consumers.backtest.trace import trace
-from consumers.cli.backtest_input import read_exam
+from consumers.cli.backtest_input import read_input
 from consumers.cli.history import Origin
-from consumers.files.source import Source
+from consumers.formats.source import Source
 from consumers.pipeline import Settings
 from tests.backtest.history import EVENTS, INCIDENTS, OPTIONS, START, backtest, csv_rows, invoke, replay
 
@@ -33,13 +33,13 @@ def test_the_same_events_raise_alerts_as_in_a_replay(events, tmp_path, options):
     settings = Settings(("x", "y"), eps=0.6, id="id", time="time", **options)
     (config := tmp_path / "config.toml").write_text(settings.to_toml())
     alerts = replay(events, "--config", config, "--emit", "alerts")
-    exam = read_exam(Origin(Source(str(events))), [settings], None, 0.7, tmp_path)
-    result = trace(settings, exam.recording, score_all=True)
+    inputs = read_input(Origin(Source(str(events))), [settings], None, 0.7, tmp_path)
+    result = trace(settings, inputs.recording, score_all=True)
     noise = {int(alert["id"][1:]): alert["score"] for alert in alerts if alert["kind"] == "noise"}
     opened = [np.datetime64(alert["time"][:-1]) for alert in alerts if alert["kind"] == "episode_opened"]
     assert len(noise) > 20
     assert {row: result.scores[row] for row in np.flatnonzero(result.flagged)} == noise
-    np.testing.assert_array_equal(exam.recording.times[result.paged], sorted(opened))
+    np.testing.assert_array_equal(inputs.recording.times[result.paged], sorted(opened))
 
 
 def test_every_figure_follows_from_a_replays_records(events):

@@ -1,6 +1,6 @@
 import pytest
 
-from incdbscan.indexes.choice import INDEXES
+from incdbscan.engine.indexes.choice import INDEXES
 
 
 @pytest.fixture(params=INDEXES)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from incdbscan import IncrementalDBSCAN, SlidingWindow
-from incdbscan.indexes.choice import INDEXES
+from incdbscan.engine.indexes.choice import INDEXES
 from tests.library.invariants import check_forest
 from tests.oracle import Oracle
 
@@ -125,11 +125,11 @@ def test_updates_match_the_oracle(name, seed):
         ids = [as_id(id) for id in rng.integers(0, id_range, len(X))]
         weights = rng.integers(1, weight_limit if step > 10 else 2, len(X))
         live = list(oracle.live)
-        doomed = [live[at] for at in rng.permutation(len(live))[: rng.integers(0, most * 0.6 + 2)]]
-        expected = oracle.step(zip(ids, X, weights, strict=True), doomed)
+        to_delete = [live[at] for at in rng.permutation(len(live))[: rng.integers(0, most * 0.6 + 2)]]
+        expected = oracle.step(zip(ids, X, weights, strict=True), to_delete)
         queries = world.draw(rng, 5)
         for model in models:
-            check_output(model.update(X, ids, weights, delete=doomed), expected)
+            check_output(model.update(X, ids, weights, delete=to_delete), expected)
             check_forest(model)
             if step % 12 == 1:
                 check_state(model, oracle, queries)

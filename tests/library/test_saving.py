@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from incdbscan import IncrementalDBSCAN, SlidingWindow, StateError
-from incdbscan.saving import MAGIC
+from incdbscan.engine.saving import MAGIC
 
 FORMAT_1 = Path(__file__).with_name("window-format-1.incdbscan")
 NOON = np.datetime64("2024-05-01T12:00")

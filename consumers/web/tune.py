@@ -1,0 +1,129 @@
+"""The page of `tune --report`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.subplots import make_subplots
+
+import incdbscan
+from consumers.pipeline import Settings
+from consumers.pipeline.events import Floats
+from consumers.tune.tuning import Tuning
+from consumers.web import diagnostics as charts
+from consumers.web.charts import coordinate_names, literal, styled
+from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
+from incdbscan import Role
+from incdbscan.plotting.projection import Projection
+from incdbscan.plotting.scatter import MAX_POINTS, Dots, View, draw
+from incdbscan.tuning.explanations import distance_text, share_text
+from incdbscan.tuning.survey import sample
+
+if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
+    from consumers.tune.compare import Comparison
+
+
+def write_tune_page(
+    path: str, source: str, tuning: Tuning, config: str, comparison: "Comparison | None"
+) -> None:
+    sections = [
+        Section("The suggestion", [*_suggestion(tuning), Code(config)]),
+        Section("The clusters", list(_clusters(tuning))),
+        Section("Why this eps", list(_why_eps(tuning))),
+        Section("Why this min_samples", list(_why_min_samples(tuning))),
+    ]
+    if comparison is not None:
+        sections.append(Section("Other methods", list(_other_methods(comparison, tuning.settings))))
+    write_page(path, f"Settings for {Path(source).name}", sections)
+
+
+def _suggestion(tuning: Tuning) -> Iterator[Block]:
+    suggestion = tuning.suggestion
+    figures = {
+        "eps": distance_text(suggestion.eps, tuning.settings.metric),
+        "min_samples": f"{suggestion.min_samples:,}",
+        "clusters over 1%": f"{suggestion.clusters:,}",
+        "noise": share_text(suggestion.noise),
+    }
+    if tuning.alerts is not None:
+        figures["events that alert"] = share_text(tuning.alerts.share)
+    yield Facts(figures)
+    yield from map(Caution, tuning.warnings)
+    yield from tuning.reasons
+
+
+def _clusters(tuning: Tuning) -> Iterator[Block]:
+    settings, evidence, window = tuning.settings, tuning.suggestion.evidence, tuning.example.points
+    points = sample(window, round(len(window) / evidence.thinning))
+    model = incdbscan.IncrementalDBSCAN(settings.eps, evidence.k, metric=settings.metric, p=settings.p)
+    model.insert(points)
+    rows = sample(np.arange(len(points)), MAX_POINTS)
+    projection = _projection(points[rows], settings)
+    dots = Dots(projection.apply(points[rows], rows), model.labels()[rows], model.roles()[rows])
+    figure, notes = draw(dots, projection)
+    shown = f", of which a sample of {len(rows):,} is shown" if len(rows) < len(window) else ""
+    yield " ".join([f"One window of {len(window):,} points{shown}. Drag over the points to zoom.", *notes])
+    yield figure
+
+
+def _why_eps(tuning: Tuning) -> Iterator[Block]:
+    suggestion, metric = tuning.suggestion, tuning.settings.metric
+    yield (
+        "A point's k-distance is the eps from which it is core. Points in clusters have small ones and stray "
+        "points large ones, so the sorted curve bends where the clusters end."
+    )
+    yield charts.k_distance_chart(suggestion, metric)
+    shaded = " (shaded)" if suggestion.evidence.plateau else ""
+    yield f"A good eps lies where the number of clusters holds frame{shaded} and little noise is left."
+    yield charts.trials_chart(suggestion, metric)
+
+
+def _why_min_samples(tuning: Tuning) -> Iterator[Block]:
+    evidence = tuning.suggestion.evidence
+    eps = distance_text(evidence.histogram.eps, tuning.settings.metric)
+    valley = "min_samples should be no lower than the first valley, which parts stray points from the rest."
+    if evidence.histogram.valley is None:
+        valley = "No valley parts stray points from the rest here, so the dimension decides."
+    sampled = f" Counts are within a sample of 1 in {evidence.thinning:.3g}." if evidence.thinning > 1 else ""
+    yield f"How many neighbours points have within {eps}. {valley}{sampled}"
+    yield charts.histogram_chart(evidence)
+
+
+def _other_methods(comparison: "Comparison", settings: Settings) -> Iterator[Block]:
+    yield comparison.caption
+    yield TableBlock(*comparison.table(), highlight=0)
+    yield (
+        "k-means finds round groups and knows no noise. OPTICS and HDBSCAN allow each cluster its own "
+        "density: where they find groups that DBSCAN misses, one eps does not suit the data."
+    )
+    yield _side_by_side(comparison, _projection(comparison.points, settings))
+    yield (
+        "OPTICS's reachability plot, in DBSCAN's colours. Each valley is a cluster, and DBSCAN cuts all of "
+        "them at the one height eps. Valleys that no level line parts need a method with many densities."
+    )
+    labels, reachability = comparison.results[0].labels, comparison.reachability
+    order = comparison.ordering
+    yield charts.reachability_chart(reachability[order], labels[order], comparison.eps, settings.metric)
+
+
+def _side_by_side(comparison: "Comparison", projection: Projection) -> go.Figure:
+    titles = [result.method for result in comparison.results]
+    figure = styled(make_subplots(2, 2, subplot_titles=titles, horizontal_spacing=0.06, vertical_spacing=0.1))
+    places = projection.apply(comparison.points)
+    view = View(projection, places)
+    for number, result in enumerate(comparison.results):
+        roles = np.where(result.labels < 0, Role.NOISE, Role.CORE) if number else comparison.roles
+        row, col = number // 2 + 1, number % 2 + 1
+        figure.add_traces(view.traces(Dots(places, result.labels, roles), named=0), rows=row, cols=col)
+        view.frame(figure, row=row, col=col)
+    x_title, y_title = map(literal, projection.titles)
+    return (
+        figure.update_xaxes(title=x_title, row=2).update_yaxes(title=y_title, col=1).update_layout(height=820)
+    )
+
+
+def _projection(points: Floats, settings: Settings) -> Projection:
+    divisors = settings.scale * settings.lags if isinstance(settings.scale, tuple) else None
+    return Projection.fit(points, settings.metric, coordinate_names(settings), divisors)

@@ -1,0 +1,142 @@
+"""One clustering's state, and the one path by which it changes. Models and windows are views on this."""
+
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from incdbscan.engine import clock, inputs
+from incdbscan.engine.changes import Changes, ClusterEvents, Role
+from incdbscan.engine.driver import NO_FLAGS, NO_INTS, Batch, Driver, Outcome
+from incdbscan.engine.ids import Ids, IdSpace, Ints, as_ids
+from incdbscan.engine.indexes.choice import INDEXES
+from incdbscan.engine.interrupts import HeldInterrupt, Interrupted
+from incdbscan.engine.kernels.entries import SCORE_NONE, SKIPPED, apply_batch
+from incdbscan.engine.metrics import Distance, Floats, Metric
+
+
+class Clustering:
+    """Use it as a context manager: that takes its lock, and refuses if a step broke halfway."""
+
+    def __init__(
+        self, eps: float, min_samples: int, metric: str | Distance, index: str, p: float | None
+    ) -> None:
+        self.metric = Metric(metric, eps, p)
+        self.min_samples = inputs.positive_integer("min_samples", min_samples, inputs.LARGEST_MIN_SAMPLES)
+        if index not in INDEXES:
+            raise ValueError(f"unknown index {index!r}; choose {', '.join(INDEXES)}")
+        if self.metric.function and index not in ("auto", "brute"):
+            raise ValueError(f"index {index!r} cannot prune for a metric of your own; choose auto or brute")
+        self.index = index
+        self.ids = IdSpace()
+        self.driver = Driver(self.metric, self.min_samples, index)
+        self.time_kind: str | None = None
+        self._lock = threading.RLock()
+        self._mid_step = False
+
+    def __enter__(self) -> "Clustering":
+        self._lock.acquire()
+        if self._mid_step:
+            self._lock.release()
+            raise RuntimeError(
+                "an update of this model stopped halfway, so it cannot be used; load or build another"
+            )
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
+
+    def points_of(self, ids: Iterable[Any] | None, missing_ok: bool = False) -> Ints:
+        """The engine's points for these ids, or for all in order of arrival."""
+        if ids is None:
+            return self.driver.live_points()
+        checked = as_ids(ids)
+        points = self.driver.find_points(self.ids.look_up(checked))
+        if not len(points) or points.item(points.argmin()) >= 0:
+            return points
+        if not missing_ok:
+            raise KeyError(f"unknown id {checked[points < 0][:1].tolist()[0]!r}")
+        return points[points >= 0]
+
+    def ids_of(self, points: Ints) -> Ids:
+        return self.ids.decode(self.driver.field("id", points))
+
+    def checked_points(self, X: ArrayLike) -> Floats:
+        given = inputs.as_matrix(X, self.metric, self.driver.dimensions)
+        inputs.check_rows(given, self.metric)
+        return given
+
+    def apply(
+        self,
+        given: Floats,
+        ids: Iterable[Any] | None = None,
+        weights: ArrayLike | None = None,
+        *,
+        to_delete: Ints = NO_INTS,
+        times: clock.Times | None = None,
+        deletes: Any = NO_FLAGS,
+        window_size: int | None = None,
+        scoring: int = SCORE_NONE,
+    ) -> Changes:
+        """Apply checked points as one step or, given a window size, as a step for each row."""
+        row_ids = self.ids.for_rows(ids, len(given))
+        inputs.check_length("ids", row_ids, len(given))
+        row_weights = NO_INTS if weights is None else inputs.as_weights(weights, len(given))
+        places = self.metric.places(given)
+        apply_batch.load()  # first, so that Ctrl-C can stop a compile
+        with HeldInterrupt() as interrupt:
+            if times and times.kind != self.time_kind:
+                self._set_clock(times, deletes)
+            self._mid_step = True
+            keys, horizons = times[1:] if times else (NO_INTS, NO_INTS)
+            batch = Batch(
+                places, given, self.ids.admit(row_ids), row_weights, keys, horizons, to_delete, deletes
+            )
+            changes = self._as_changes(
+                self.driver.apply(batch, window_size, scoring, interrupt), row_ids, deletes
+            )
+            if self.ids.names:
+                self.ids.names.sweep(self.driver.find_points)
+            self._mid_step = False
+        if interrupt.error:
+            raise Interrupted(changes) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error
+        return changes
+
+    def _set_clock(self, times: clock.Times, deletes: Any) -> None:
+        """Start the clock, or go over from whole times to fractional ones."""
+        driver, window = self.driver, self.driver.engine.window
+        if self.time_kind is None or window.now == clock.EARLIEST:
+            first = times.keys[deletes.argmin() if len(deletes) else 0]
+            driver.set_times(np.full(driver.engine.point_table.size, first), clock.EARLIEST, clock.EARLIEST)
+        else:
+            keys = clock.float_keys(
+                np.append(driver.times(driver.live_points()), [window.now, window.horizon])
+            )
+            driver.set_times(keys[:-2], *keys[-2:])
+        self.time_kind = times.kind
+
+    def _as_changes(self, outcome: Outcome, row_ids: Ids, deletes: Any) -> Changes:
+        rows, roles, scores = outcome.changes, outcome.roles, outcome.distances
+        step, skipped, late = self.driver.engine.step, NO_INTS, row_ids[:0]
+        if roles is not None and step.skipped:
+            skipped = np.flatnonzero(roles == SKIPPED)
+            roles[skipped] = Role.ABSENT
+            late = row_ids[skipped[~deletes[skipped]] if len(deletes) else skipped]
+        if scores is not None and step.scored:
+            scores = self.metric.scores(scores)
+        return Changes(
+            rows["step"],
+            self.ids.decode(rows["id"]),
+            rows["old_label"],
+            rows["new_label"],
+            rows["old_role"],
+            rows["new_role"],
+            ClusterEvents(outcome.events),
+            inserted=row_ids[: outcome.rows_done],
+            late=late,
+            skipped=skipped,
+            arrival_roles=roles,
+            scores=scores,
+        )

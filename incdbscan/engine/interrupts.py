@@ -1,0 +1,51 @@
+"""Holds Ctrl-C back until the engine is between two steps."""
+
+import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, at 10 µs a call
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from incdbscan.engine.changes import Changes
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped an update between steps. `changes` has the steps that were finished."""
+
+    def __init__(self, changes: Changes) -> None:
+        super().__init__(f"interrupted between steps; the finished ones are in `changes`: {changes!r}")
+        self.changes = changes
+
+
+class HeldInterrupt:
+    """Within this context, the handler of SIGINT runs only in `deliver`. What it raises lands in `error`."""
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+        self._handler: Callable[..., Any] | None = None
+        self._held: tuple[int, FrameType | None] | None = None
+
+    def __enter__(self) -> "HeldInterrupt":
+        if threading.get_ident() == threading.main_thread().ident and callable(
+            _signal.getsignal(_signal.SIGINT)
+        ):
+            self._handler = _signal.signal(_signal.SIGINT, self._hold)
+        return self
+
+    def _hold(self, number: int, frame: FrameType | None) -> None:
+        self._held = number, frame
+
+    def deliver(self) -> bool:
+        """Run the handler if a signal came, and say whether to stop."""
+        if self._held and self._handler:
+            held, self._held = self._held, None
+            try:
+                self._handler(*held)
+            except BaseException as error:
+                self.error = error
+        return self.error is not None
+
+    def __exit__(self, *exception: object) -> None:
+        if self._handler:
+            _signal.signal(_signal.SIGINT, self._handler)
+            self.deliver()

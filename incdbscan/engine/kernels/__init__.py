@@ -1,0 +1,1 @@
+"""The algorithm, compiled: one idea to a file. Start with `state` and `update`."""

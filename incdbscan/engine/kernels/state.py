@@ -1,0 +1,340 @@
+"""Everything the engine remembers. Points, groups, nodes and components are row numbers in its tables."""
+
+from incdbscan.engine.jit import LANES, Int8, Int32, Struct, Table, UInt8, struct
+from incdbscan.engine.kernels.containers import Entry, Heap, Pool, Stack
+
+ABSENT, NOISE, BORDER, CORE = range(4)
+UNTOUCHED = -1
+BORN, SPLIT, MERGED, DIED = range(4)
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, CUSTOM = range(5)
+
+# Who answers "which groups are near this?"
+TREE, SCAN, EXTERNAL = range(3)
+# What a kernel may ask of Python
+ASK_DISTANCE, ASK_ADD, ASK_WIDEN, ASK_REMOVE, ASK_SEARCH, ASK_NEAREST = range(6)
+
+FANOUT = 2 * LANES
+OVERSHOOT = 4  # a search may write so many items past its results
+PREFETCHED = 4  # how far a loop over scattered records looks ahead
+WIDE = 16  # dimensions; above, reading a whole block for one point costs more than LANES at once save
+SLAB_CLASSES = 32
+
+
+@struct
+class Point(Struct):
+    """64 bytes: one cache line."""
+
+    id: int
+    arrival: int
+    reach: float  # a border's distance to its core
+    slot: Int32
+    group: Int32
+    core: Int32  # itself for a core, the nearest core for a border, else NONE
+    next_border: Int32  # a core and its borders form a ring
+    previous_border: Int32
+    older: Int32
+    newer: Int32
+    next_in_bucket: Int32
+    old_component: Int32  # before this step, once touched
+    old_role: Int8  # before this step, or UNTOUCHED
+    role: Int8
+    leaving: bool
+    was_witness: bool
+
+
+@struct
+class Group(Struct):
+    """Points that are all neighbours of each other. 64 bytes."""
+
+    start: Int32  # the first slot of its slab
+    size: Int32
+    cores: Int32
+    component: Int32  # NONE without a core
+    home: Int32  # its component before this step
+    members: Int32  # its cores and their borders, less those that this step touched
+    member_cores: Int32
+    entry: Int32  # in the R-tree of groups
+    tree: Int32  # the root of an R-tree of its own points, or NONE
+    slab_class: Int8  # the slab has 2**slab_class slots
+    dense: bool  # so large that every member is core; the members' counts rest
+    compact: bool  # every member is within eps / 2 of its centre
+    moved: bool  # to another component, in this step
+    scanned: int  # blocks read while it had no tree, less what a tree would have cost
+    visit: int  # the last search of the forest that reached it
+    radius: float  # no member is farther from its centre; kept only for sources other than TREE
+
+
+@struct
+class Branch(Struct):
+    """A group's place in the spanning forest."""
+
+    rank: float  # 0 at a root, and greater than the parent's elsewhere
+    parent: Int32
+    former_parent: Int32  # while it is cut off
+    first_child: Int32
+    next_sibling: Int32
+    previous_sibling: Int32
+    own_witness: Int32  # a core of this group, and one of the parent's within eps of it
+    parent_witness: Int32
+
+
+@struct
+class Visit(Struct):
+    """A group that a search of the forest reached, and the edge by which it did."""
+
+    group: Int32
+    previous: Int32  # an earlier visit
+    own_witness: Int32
+    previous_witness: Int32
+
+
+@struct
+class Component(Struct):
+    """A tree of the forest. From `new_label` on, the fields serve only to settle a step."""
+
+    label: int
+    root: Int32
+    groups: Int32
+    size: Int32
+    cores: Int32
+    new_label: int
+    oldest: int  # the arrival of its oldest core, or NONE until it is needed
+    old_size: Int32
+    kept: Int32  # members both before and after the step
+    kept_cores: Int32
+    source: Int32  # the overlap by which it got most cores
+    heir: Int32  # the overlap by which it gave most cores
+    touched: bool
+    handed_on: bool  # some component has taken its label
+
+
+@struct
+class Overlap(Struct):
+    """What a component before the step shares with one after it."""
+
+    old: Int32
+    new: Int32
+    members: Int32
+    cores: Int32
+
+
+@struct
+class Node(Struct):
+    entry: Int32  # in its parent, or NONE for a root
+    occupied: Int32  # a bit for each entry
+    level: Int8  # 0 for a leaf
+    of_points: bool  # else its tree holds groups
+
+
+@struct
+class Pending(Struct):
+    """An entry that a nearest-first walk has yet to open."""
+
+    distance: float
+    entry: int
+
+
+@struct
+class Walk(Struct):
+    pending: Table[Pending]
+    size: int
+
+
+@struct
+class Trees(Struct):
+    """The nodes of all R-trees. Entry number = node * FANOUT + place in the node."""
+
+    pool: Pool
+    nodes: Table[Node]
+    children: Table[Int32]  # [entry]: a node, or in a leaf a group or a point
+    boxes: Table[float]  # [entry // LANES, axis, low or high, entry % LANES]
+    point_entries: Table[Int32]  # [point], for the points of a group that has a tree
+    root: int
+    height: int  # of the highest tree so far
+    queue: Table[Int32]
+    deepest_start: int  # where the queue has the lowest level of nodes that the last search reached
+    deepest_end: int
+    order: Table[Entry]  # [FANOUT], to split a node
+    group_walk: Walk
+    point_walk: Walk
+    splits: int  # in the tree of groups, since it was packed
+    searches: int
+    nodes_searched: int
+
+
+@struct
+class Slabs(Struct):
+    """The members of the groups, side by side. Slots come in blocks of LANES."""
+
+    pool: Pool  # of blocks
+    places: Table[float]
+    counts: Table[Int32]  # [slot]: at most the neighbours' weight, and exact for a point that is no core
+    points: Table[Int32]  # [slot]
+    core_lanes: Table[UInt8]  # [block]
+    first_free: Table[Int32]  # [slab class]; a free slab names the next in its first entry of `points`
+
+
+@struct
+class Link(Struct):
+    """One direction of a link; link ^ 1 is the other."""
+
+    target: Int32
+    next: Int32
+    previous: Int32
+
+
+@struct
+class LinkList(Struct):
+    mark: int
+    first: Int32
+    length: Int32
+    partial: bool  # some group with a neighbouring point may be missing
+
+
+@struct
+class Links(Struct):
+    """Which groups hold neighbours of each other, where a search is too costly to repeat."""
+
+    enabled: bool
+    pool: Pool  # of pairs of links
+    links: Table[Link]
+    lists: Table[LinkList]  # [group]
+    mark: int
+
+
+@struct
+class Space(Struct):
+    """How distances are measured. Kernels compare them before the final root: squared, if Euclidean."""
+
+    dimensions: int
+    wide: bool  # then a table of places is laid out as [slot, axis], and else as [block, axis, lane]
+    norm: int
+    euclidean_dimensions: int  # 0 for other norms
+    exponent: float  # of MINKOWSKI
+    scale: float  # a power of two that keeps MINKOWSKI's powers in range
+    eps: float  # with the root taken
+    limit: float  # eps, as kernels compare it
+    join_limit: float  # just under eps / 2, likewise
+    probe: Table[float]  # [axis]: the place that distances are measured from
+    probe_high: Table[float]  # [axis]: the far corner, where the probe is a box
+    probe_reach: float  # for an external search, with the root taken
+    probe_row: int  # the row of the batch that the probe is, or NONE
+    callback: int
+
+
+@struct
+class PointTable(Struct):
+    """The live points: by id, by arrival and by time."""
+
+    pool: Pool
+    buckets: Table[Int32]  # a power of two of them
+    buckets_filled: int  # how many there were when they were last filled
+    size: int
+    arrivals: int
+    oldest: int
+    newest: int
+    weighted: bool
+    weights: Table[int]  # [point], if weighted
+    given: Table[float]  # [point, given axis], where the metric changes the coordinates
+    given_dimensions: int
+
+
+@struct
+class Window(Struct):
+    """Times are int64 keys that sort as the caller's times do."""
+
+    size: int
+    timed: bool
+    now: int
+    horizon: int  # times up to here have expired
+    times: Table[int]  # [point]
+    pool: Pool
+    heap: Heap  # of points by time; an entry is stale once its point has left
+
+
+@struct
+class Change(Struct):
+    step: int
+    id: int
+    old_label: int
+    new_label: int
+    old_role: UInt8
+    new_role: UInt8
+
+
+@struct
+class Event(Struct):
+    step: int
+    kind: int
+    label: int
+    other: int
+    size: int
+
+
+@struct
+class Step(Struct):
+    """The work left in this step. It lives here so that a kernel that ran out of room can go on."""
+
+    number: int
+    row: int  # the next one of the batch
+    skipped: int  # rows of the batch
+    scored: int
+    under_way: bool
+    labelled: bool
+    leaving: Stack  # points
+    to_recheck: Stack  # points whose role is to be decided
+    cut_off: Stack  # groups that lost the edge to their parent
+    touched: Stack  # points
+    moved: Stack  # groups
+    components: Stack  # touched ones
+
+
+@struct
+class Batch(Struct):
+    """The caller's rows. A column that was not given is empty."""
+
+    places: Table[float]  # [row, axis]
+    given: Table[float]  # [row, given axis]
+    ids: Table[int]
+    weights: Table[int]
+    times: Table[int]
+    horizons: Table[int]
+
+
+@struct
+class Engine(Struct):
+    min_samples: int
+    source: int
+    noise_count: int
+    cluster_count: int
+    next_label: int
+    last_visit: int
+    space: Space
+    point_table: PointTable
+    window: Window
+    slabs: Slabs
+    trees: Trees
+    links: Links
+    step: Step
+    batch: Batch
+    points: Table[Point]
+    group_pool: Pool
+    groups: Table[Group]
+    centres: Table[float]  # a table of places: where each group was founded
+    branches: Table[Branch]
+    visits: Table[Visit]
+    walked: Stack  # groups
+    hits: Stack  # the groups near the probe
+    found: Stack  # the points of one group near the probe
+    nearest: Heap  # of weights, by falling distance
+    nearest_weight: int
+    component_pool: Pool
+    components: Table[Component]
+    overlap_pool: Pool
+    overlaps: Table[Overlap]
+    sort_pool: Pool
+    sorted: Table[Entry]
+    change_pool: Pool
+    changes: Table[Change]
+    event_pool: Pool
+    events: Table[Event]

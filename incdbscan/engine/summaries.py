@@ -1,0 +1,51 @@
+"""Size, centre and extent of each cluster."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from incdbscan.engine.metrics import HALF_TURN, Floats, Metric
+
+
+class Cluster(NamedTuple):
+    """`bounds` has the lowest coordinates in row 0 and the highest in row 1.
+
+    On a sphere, longitudes run east from row 0 to row 1, so across the date line the first is the greater.
+    """
+
+    size: int
+    cores: int
+    centroid: Floats
+    bounds: Floats
+
+
+def summarise(
+    points: Floats, labels: NDArray[np.int64], is_core: NDArray[np.bool_], metric: Metric
+) -> dict[int, Cluster]:
+    order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
+    if not len(order):
+        return {}
+    points = points[order]
+    names, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+    cores = np.add.reduceat(is_core[order], starts, dtype=np.int64)
+    bounds = np.stack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], axis=1)
+    if metric.is_spherical:
+        half_turn = HALF_TURN[metric.name]
+        x, y, z = np.add.reduceat(metric.places(points), starts).T
+        centroids = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]) * (half_turn / np.pi)
+        for cluster in np.flatnonzero(bounds[:, 1, 1] - bounds[:, 0, 1] > half_turn):
+            longitudes = points[starts[cluster] : starts[cluster] + sizes[cluster], 1]
+            bounds[cluster, :, 1] = _shortest_arc(longitudes, 2 * half_turn)
+    else:
+        centroids = np.add.reduceat(points, starts) / sizes[:, None]
+    return dict(
+        zip(names.tolist(), map(Cluster, sizes.tolist(), cores.tolist(), centroids, bounds), strict=True)
+    )
+
+
+def _shortest_arc(longitudes: Floats, turn: float) -> tuple[float, float]:
+    """West and east end: the two sides of the widest gap."""
+    around = longitudes[np.argsort(longitudes % turn)]
+    widest = np.diff(around % turn, append=around[0] % turn + turn).argmax()
+    return around[(widest + 1) % len(around)], around[widest]
