@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from incdbscan.engine import saving, snapshots
+from incdbscan.engine.arrays import NO_POINTS, Floats, Ints
 from incdbscan.engine.changes import Changes
 from incdbscan.engine.clustering import Clustering
-from incdbscan.engine.driver import NO_POINTS
-from incdbscan.engine.ids import Ids, Ints
-from incdbscan.engine.kernels.entries import CORE_DISTANCE, COUNT, LABEL
+from incdbscan.engine.ids import Ids
+from incdbscan.engine.kernels.entries import COUNT, LABEL, SCORE
 from incdbscan.engine.kernels.state import CORE
-from incdbscan.engine.metrics import Distance, Floats
+from incdbscan.engine.metrics import Distance
 from incdbscan.engine.summaries import Cluster, summarise
 
 Id = int | str
@@ -191,7 +191,7 @@ class IncrementalDBSCAN(saving.Saveable):
         >>> model.outlier_scores([[0.5], [4]])
         array([0.5, 4. ])
         """
-        return self._clustering.metric.scores(self._ask(CORE_DISTANCE, X)[1])
+        return self._ask(SCORE, X)[1]
 
     def _capture(self) -> saving.State:
         with self._clustering as clustering:
@@ -209,5 +209,5 @@ class IncrementalDBSCAN(saving.Saveable):
     def __repr__(self) -> str:
         engine = self._clustering.driver.engine
         settings = f"eps={self.eps:g}, min_samples={self.min_samples}, metric={self.metric!r}"
-        counts = f"{engine.point_table.size:,} points, {engine.cluster_count:,} clusters, {engine.noise_count:,} noise"
-        return f"<IncrementalDBSCAN({settings}): {counts}>"
+        counts = f"{engine.point_table.size:,} points, {engine.cluster_count:,} clusters"
+        return f"<IncrementalDBSCAN({settings}): {counts}, {engine.noise_count:,} noise>"

@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.changes import Role
-from incdbscan.engine.ids import Ints
-from incdbscan.engine.metrics import Distance, Floats
+from incdbscan.engine.metrics import Distance
 from incdbscan.model import IncrementalDBSCAN
 
 try:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incdbscan.engine import clock, inputs, saving
+from incdbscan.engine.arrays import NO_FLAGS, NO_POINTS
 from incdbscan.engine.changes import Changes
-from incdbscan.engine.driver import NO_FLAGS, NO_POINTS
 from incdbscan.engine.kernels.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
 from incdbscan.engine.metrics import Distance
 from incdbscan.model import Id, IncrementalDBSCAN
@@ -57,7 +57,7 @@ class SlidingWindow(saving.Saveable):
     def now(self) -> int | float | np.datetime64 | None:
         """The greatest time seen."""
         with self._model._clustering as clustering:
-            key = clustering.driver.engine.window.now
+            key = int(clustering.driver.keys["now"][0])
             return (
                 clock.time_of(key, clustering.time_kind)
                 if clustering.time_kind and key > clock.EARLIEST

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from incdbscan.engine.arrays import Ints
 from incdbscan.engine.inputs import check_length
 
-Ints = NDArray[np.int64]
 Duration = int | float | np.timedelta64
 
 EARLIEST, LATEST = -(1 << 63), (1 << 63) - 1

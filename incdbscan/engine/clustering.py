@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incdbscan.engine import clock, inputs
+from incdbscan.engine.arrays import NO_FLAGS, NO_INTS, Floats, Ints
 from incdbscan.engine.changes import Changes, ClusterEvents, Role
-from incdbscan.engine.driver import NO_FLAGS, NO_INTS, Batch, Driver, Outcome
-from incdbscan.engine.ids import Ids, IdSpace, Ints, as_ids
-from incdbscan.engine.indexes.choice import INDEXES
+from incdbscan.engine.driver import CheckedRows, Driver, Outcome
+from incdbscan.engine.ids import Ids, IdSpace, as_ids
+from incdbscan.engine.indexes.index_bridge import INDEXES
 from incdbscan.engine.interrupts import HeldInterrupt, Interrupted
 from incdbscan.engine.kernels.entries import SCORE_NONE, SKIPPED, apply_batch
-from incdbscan.engine.metrics import Distance, Floats, Metric
+from incdbscan.engine.metrics import Distance, Metric
 
 
 class Clustering:
@@ -91,7 +92,7 @@ class Clustering:
                 self._set_clock(times, deletes)
             self._mid_step = True
             keys, horizons = times[1:] if times else (NO_INTS, NO_INTS)
-            batch = Batch(
+            batch = CheckedRows(
                 places, given, self.ids.admit(row_ids), row_weights, keys, horizons, to_delete, deletes
             )
             changes = self._as_changes(
@@ -106,26 +107,24 @@ class Clustering:
 
     def _set_clock(self, times: clock.Times, deletes: Any) -> None:
         """Start the clock, or go over from whole times to fractional ones."""
-        driver, window = self.driver, self.driver.engine.window
-        if self.time_kind is None or window.now == clock.EARLIEST:
+        driver, key = self.driver, self.driver.keys[0]
+        if self.time_kind is None or key["now"] == clock.EARLIEST:
             first = times.keys[deletes.argmin() if len(deletes) else 0]
             driver.set_times(np.full(driver.engine.point_table.size, first), clock.EARLIEST, clock.EARLIEST)
         else:
             keys = clock.float_keys(
-                np.append(driver.times(driver.live_points()), [window.now, window.horizon])
+                np.append(driver.times(driver.live_points()), [key["now"], key["horizon"]])
             )
             driver.set_times(keys[:-2], *keys[-2:])
         self.time_kind = times.kind
 
     def _as_changes(self, outcome: Outcome, row_ids: Ids, deletes: Any) -> Changes:
-        rows, roles, scores = outcome.changes, outcome.roles, outcome.distances
+        rows, roles, scores = outcome.changes, outcome.roles, outcome.scores
         step, skipped, late = self.driver.engine.step, NO_INTS, row_ids[:0]
         if roles is not None and step.skipped:
             skipped = np.flatnonzero(roles == SKIPPED)
             roles[skipped] = Role.ABSENT
             late = row_ids[skipped[~deletes[skipped]] if len(deletes) else skipped]
-        if scores is not None and step.scored:
-            scores = self.metric.scores(scores)
         return Changes(
             rows["step"],
             self.ids.decode(rows["id"]),

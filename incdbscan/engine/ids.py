@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from incdbscan.engine.arrays import Ints
+
 Ids = NDArray[Any]  # int64, or objects that are all strings
 
 LARGEST_ID = (1 << 63) - 1

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from incdbscan.engine.metrics import Floats, Metric, invalid_rows
+from incdbscan.engine.arrays import Floats
+from incdbscan.engine.metrics import Metric, invalid_rows
 
 LARGEST_MIN_SAMPLES = 1 << 28
 LARGEST_WEIGHT = 1 << 36  # so that the weights of all points add up within int64

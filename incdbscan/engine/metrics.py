@@ -6,16 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from incdbscan.engine.arrays import Floats
+
 Distance = Callable[[Floats, Floats], float]
 
 METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "geo")
 EARTH_RADIUS = 6_371_008.8
 LARGEST = 1e150  # squares of coordinates and of eps must stay within float64
 LARGEST_P = 100
-LARGEST_MULTIPLIED_P = 8  # up to here, a whole power is taken by multiplying
+LARGEST_MULTIPLIED_P = 8  # up to here, a whole power is taken by multiplying, as the kernels do
 HALF_TURN = {"geo": 180.0, "haversine": math.pi}
 ORDINARY_NORMS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 
@@ -84,6 +85,7 @@ class Metric:
         self.name = "custom" if callable(metric) else metric
         self.eps, self.p = float(eps), None if p is None else float(p)
         self.is_spherical = self.name in HALF_TURN
+        self.radius = {"geo": EARTH_RADIUS, "haversine": 1.0}.get(self.name, 0.0)
         self.keeps_given = self.is_spherical or self.name in ("cosine", "custom")
         self.scale = math.ldexp(1, -math.frexp(eps)[1])  # a power of two changes no rounding
         self.limit = self._power_of(self.eps)
@@ -93,7 +95,7 @@ class Metric:
         if self.name == "cosine":
             return 2 * distance if distance < 2 else 5.0  # rounding may put opposite vectors just past 4
         if self.is_spherical:
-            angle = distance / (EARTH_RADIUS if self.name == "geo" else 1)
+            angle = distance / self.radius
             return (2 * math.sin(angle / 2)) ** 2 if angle < math.pi else 5.0
         if self.norm == "minkowski" and self.p:
             multiplied = self.p.is_integer() and self.p <= LARGEST_MULTIPLIED_P
@@ -119,21 +121,6 @@ class Metric:
         np.multiply(cosines[:, 0], sines[:, 1], out=places[:, 1])
         places[:, 2] = sines[:, 0]
         return places
-
-    def scores(self, powers: Floats) -> Floats:
-        """Distances as the engine gives them, over eps. Rounding never carries one across 1."""
-        if self.is_spherical:
-            angles = np.where(powers == np.inf, np.inf, 2 * np.arcsin(np.minimum(np.sqrt(powers) / 2, 1)))
-            scores = angles * (EARTH_RADIUS if self.name == "geo" else 1) / self.eps
-        elif self.name == "cosine":
-            scores = powers / 2 / self.eps
-        elif self.norm == "minkowski" and self.p:
-            scores = powers ** (1 / self.p) / self.scale / self.eps
-        else:
-            scores = (np.sqrt(powers) if self.norm == "euclidean" else powers) / self.eps
-        if np.count_nonzero(astray := (scores <= 1) != (powers <= self.limit)):
-            scores[astray] = np.where(scores[astray] > 1, 1, math.nextafter(1, 2))
-        return scores
 
     def call(self, a: Floats, b: Floats) -> float:
         assert self.function

@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.clustering import Clustering
-from incdbscan.engine.ids import Ints, Names
+from incdbscan.engine.ids import Names
 from incdbscan.engine.metrics import Distance
 from incdbscan.engine.saving import State, StateError
 
 
 def capture(clustering: Clustering) -> State:
-    driver, metric, window = clustering.driver, clustering.metric, clustering.driver.engine.window
+    driver, metric = clustering.driver, clustering.metric
+    next_label, now, horizon = driver.keys[["next_label", "now", "horizon"]][0].tolist()
     points = driver.live_points()
     header: dict[str, Any] = {
         "eps": metric.eps,
@@ -22,7 +24,7 @@ def capture(clustering: Clustering) -> State:
         "dimensions": driver.dimensions,
         "id_kind": clustering.ids.kind,
         "next_id": clustering.ids.next_id,
-        "next_label": driver.engine.next_label,
+        "next_label": next_label,
     }
     arrays = {"points": driver.given(points), "labels": driver.labels(points)}
     if clustering.ids.names:
@@ -32,7 +34,7 @@ def capture(clustering: Clustering) -> State:
     if driver.engine.point_table.weighted:
         arrays["weights"] = driver.weights(points)
     if clustering.time_kind:
-        header["clock"] = {"kind": clustering.time_kind, "now": window.now, "horizon": window.horizon}
+        header["clock"] = {"kind": clustering.time_kind, "now": now, "horizon": horizon}
         arrays["times"] = driver.times(points)
     return State(header, arrays)
 
@@ -50,21 +52,26 @@ def restore(state: State, function: Distance | None) -> Clustering:
         driver.fix_dimensions(header["dimensions"])
     ids.kind, ids.next_id = header["id_kind"], header["next_id"]
     ids.names = Names() if ids.kind == "strings" else None
-    given = clustering.checked_points(arrays["points"])
-    filled = clustering.apply(given, header["ids"] if ids.names else arrays["ids"], arrays.get("weights"))
-    driver.rename_labels(_saved_names(filled.new_labels, arrays["labels"]), header["next_label"])
+    saved_ids = header["ids"] if ids.names else arrays["ids"]
+    fill(
+        clustering, arrays["points"], saved_ids, arrays["labels"], header["next_label"], arrays.get("weights")
+    )
     if clock := header.get("clock"):
         clustering.time_kind = clock["kind"]
         driver.set_times(arrays["times"], clock["now"], clock["horizon"])
     return clustering
 
 
-def _saved_names(fresh: Ints, saved: Ints) -> Ints:
-    """The saved label for each fresh one, with that of noise last."""
-    names = np.full(fresh.max(initial=-1) + 2, -1)
-    names[fresh] = saved
-    if names[-1] != -1 or not np.array_equal(names[fresh], saved) or len(np.unique(names)) != len(names):
-        raise StateError(
-            "the saved labels do not fit the saved points; is the metric the one that made them?"
-        )
-    return names
+def fill(
+    clustering: Clustering,
+    points: Floats,
+    ids: Any,
+    labels: Ints,
+    next_label: int,
+    weights: Ints | None = None,
+) -> None:
+    """Put points, in order of arrival, into an empty clustering, under the labels that they had."""
+    driver = clustering.driver
+    clustering.apply(clustering.checked_points(points), ids, weights)
+    driver.restore_labels(driver.live_points(), labels, len(np.unique(labels[labels >= 0])))
+    driver.keys["next_label"][0] = next_label

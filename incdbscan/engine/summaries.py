@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from incdbscan.engine.metrics import HALF_TURN, Floats, Metric
+from incdbscan.engine.arrays import Floats
+from incdbscan.engine.metrics import HALF_TURN, Metric
 
 
 class Cluster(NamedTuple):

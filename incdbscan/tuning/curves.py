@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from incdbscan.tuning.results import Floats, Histogram, Ints, Knee, Plateau, Trial
+from incdbscan.engine.arrays import Floats, Ints
+from incdbscan.tuning.results import Histogram, Knee, Plateau, Trial
 
 # One wild point would flatten the rest of the curve, and draw the knee to itself.
 KEPT_SHARE = 0.995

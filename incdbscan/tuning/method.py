@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import incdbscan
+from incdbscan.engine.arrays import Floats
 from incdbscan.tuning import explanations
 from incdbscan.tuning.curves import CLEAR_KNEE, best_plateau, count_histogram, find_knee, finest_grouping
-from incdbscan.tuning.results import Evidence, Floats, Knee, Suggestion, Trial
+from incdbscan.tuning.results import Evidence, Knee, Suggestion, Trial
 from incdbscan.tuning.survey import WIDE, Metric, Survey, point_limit, sample
 
 MIN_POINTS = 20

@@ -3,11 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from incdbscan.engine.arrays import Floats, Ints
 
 
 class Trial(NamedTuple):

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import incdbscan
-from incdbscan.tuning.results import Floats, Ints, Trial
+from incdbscan.engine.arrays import Floats, Ints
+from incdbscan.tuning.results import Trial
 
 Metric: TypeAlias = str | Callable[[Floats, Floats], float]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from incdbscan.engine.indexes.choice import INDEXES
+from incdbscan.engine.indexes.index_bridge import INDEXES
 
 
 @pytest.fixture(params=INDEXES)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from incdbscan import IncrementalDBSCAN, SlidingWindow
-from incdbscan.engine.indexes.choice import INDEXES
+from incdbscan.engine.indexes.index_bridge import INDEXES
 from tests.library.invariants import check_forest
 from tests.oracle import Oracle
 

@@ -73,7 +73,7 @@ def test_auto_changes_index_without_changing_the_output():
     sources = []
     for batch in np.split(X, 30):
         assert list(auto.push(batch)) == list(fixed.push(batch))
-        sources.append(auto.model._clustering.driver.engine.source)
+        sources.append(auto.model._clustering.driver.keys["source"][0])
     assert len(set(sources)) == 2
 
 

@@ -1,1 +1,1 @@
-"""Sources of nearby groups that live in Python, and the choice among all sources."""
+"""Sources of nearby groups that live in Python, and their bridge to the kernels."""

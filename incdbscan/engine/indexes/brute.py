@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from incdbscan.engine.indexes.external import Floats, Ints
+from incdbscan.engine.arrays import Floats, Ints
 
 Singles = NDArray[np.float32]
 
 PRODUCT_CELLS = 8_000_000
-FEWEST_ROWS, MOST_ROWS = 16, 256
+FEWEST_ROWS = 16
 FARTHEST = 1e15  # in units of eps; clipping only shortens distances, and keeps squares finite
 WIDER = 1 + 1e-5
 
@@ -24,10 +24,12 @@ class BruteIndex:
         self._trusted = 1 - (dimensions + 8) * 2.0**-22
         self._origin: Floats | None = None  # near the data, since the error grows with the distance from it
         self._centres: Singles = np.zeros((0, dimensions + 2), np.float32)
-        self._radii: Singles = np.zeros(0, np.float32)  # NaN where there is no group
+        self._radii: Singles = np.zeros(0, np.float32)  # NaN in a free slot
         self._floors: Singles = np.zeros(0, np.float32)  # the least closeness of a group within eps
-        self._groups = 0
-        self._first_row = 0
+        self._groups: Ints = np.zeros(0, np.int64)  # all four tables are by slot
+        self._slots: dict[int, int] = {}  # by group
+        self._free: list[int] = []
+        self._used = 0
         self._expected = self._closeness = self._among_expected = self._centres
 
     def _as_centres(self, places: Floats) -> Singles:
@@ -45,54 +47,60 @@ class BruteIndex:
         probes[:, -2:] = centres[:, :-3:-1]
         return probes
 
-    def _make_room(self, groups: int) -> None:
-        if groups > len(self._radii):
-            more = groups + groups // 4 - len(self._radii)
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def _make_room(self, slots: int) -> None:
+        if slots > len(self._radii):
+            more = slots + slots // 4 - len(self._radii)
             self._centres = np.pad(self._centres, ((0, more), (0, 0)))
+            self._groups = np.pad(self._groups, (0, more))
             self._radii = np.pad(self._radii, (0, more), constant_values=np.nan)
             self._floors = np.pad(self._floors, (0, more), constant_values=np.nan)
 
-    def expect(self, places: Floats, start: int) -> int:
-        rows = places[start : start + min(max(PRODUCT_CELLS // (self._groups + 1), FEWEST_ROWS), MOST_ROWS)]
-        self._make_room(self._groups + len(rows))
-        self._first_row, self._expected = start, self._as_centres(rows)
-        probes = self._as_probes(self._expected)
-        self._closeness = probes @ self._centres[: self._groups + len(rows)].T
-        self._among_expected = probes @ self._expected.T
-        return start + len(rows)
+    def prepare(self, probes: Floats) -> int:
+        rows = probes[: max(PRODUCT_CELLS // (self._used + 1), FEWEST_ROWS)]
+        self._make_room(self._used + len(rows))
+        self._expected = self._as_centres(rows)
+        vectors = self._as_probes(self._expected)
+        self._closeness = vectors @ self._centres[: self._used + len(rows)].T
+        self._among_expected = vectors @ self._expected.T
+        return len(rows)
 
     def add(self, group: int, centre: Floats, row: int) -> None:
-        self._groups = max(self._groups, group + 1)
+        slot = self._slots[group] = self._free.pop() if self._free else self._used
+        self._used = max(self._used, slot + 1)
         if row < 0:
-            self._make_room(self._groups)
-            self._centres[group] = self._as_centres(centre[None])
+            self._make_room(self._used)
+            self._centres[slot] = self._as_centres(centre[None])
         else:
-            row -= self._first_row
-            self._centres[group] = self._expected[row]
-            self._closeness[row:, group] = self._among_expected[row:, row]
+            self._centres[slot] = self._expected[row]
+            self._closeness[row:, slot] = self._among_expected[row:, row]
+        self._groups[slot] = group
         self.widen(group, 0.0)
 
     def widen(self, group: int, radius: float) -> None:
-        self._radii[group] = radius / self._eps
-        self._floors[group] = (1 + radius / self._eps) ** 2 * (-WIDER / 2)
+        self._radii[self._slots[group]] = radius / self._eps
+        self._floors[self._slots[group]] = (1 + radius / self._eps) ** 2 * (-WIDER / 2)
 
     def remove(self, group: int) -> None:
-        self._radii[group] = self._floors[group] = np.nan
+        self._free.append(slot := self._slots.pop(group))
+        self._radii[slot] = self._floors[slot] = np.nan
 
     def _closeness_to(self, probe: Floats, row: int) -> Singles:
         if row < 0:
             vector: Singles = self._as_probes(self._as_centres(probe[None]))[0]
-            return self._centres[: self._groups] @ vector
-        return self._closeness[row - self._first_row, : self._groups]
+            return self._centres[: self._used] @ vector
+        return self._closeness[row, : self._used]
 
     def search(self, probe: Floats, row: int, reach: float) -> Ints:
-        floors: NDArray[np.floating] = self._floors[: self._groups]
+        floors: NDArray[np.floating] = self._floors[: self._used]
         if reach > self._eps * (1 + 1e-8):
-            floors = (min(reach / self._eps, 1e19) + self._radii[: self._groups]) ** 2 * (-WIDER / 2)
-        return (self._closeness_to(probe, row) >= floors).nonzero()[0]
+            floors = (min(reach / self._eps, 1e19) + self._radii[: self._used]) ** 2 * (-WIDER / 2)
+        return self._groups[(self._closeness_to(probe, row) >= floors).nonzero()[0]]
 
     def nearest(self, probe: Floats, row: int, count: int) -> Ints:
-        live = np.flatnonzero(~np.isnan(self._radii[: self._groups]))
-        if len(live) <= count:
-            return live
-        return live[np.argpartition(self._closeness_to(probe, row)[live], -count)[-count:]]
+        live = np.flatnonzero(~np.isnan(self._radii[: self._used]))
+        if len(live) > count:
+            live = live[np.argpartition(self._closeness_to(probe, row)[live], -count)[-count:]]
+        return self._groups[live]

@@ -2,18 +2,16 @@
 
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from incdbscan.engine.arrays import Floats, Ints
 
 
 class ExternalIndex(Protocol):
-    """Holds each group as a ball around its centre. `row` is the probe's row in the batch, or negative."""
+    """Holds each group as a ball around its centre. `row` is one of the prepared probes, or is negative."""
 
-    def expect(self, places: Floats, start: int) -> int:
-        """Get ready for the batch's rows from `start` on, and return the row before which to stop."""
+    def __len__(self) -> int: ...
+
+    def prepare(self, probes: Floats) -> int:
+        """Get ready for as many of the coming probes as suits, and return their number."""
 
     def add(self, group: int, centre: Floats, row: int) -> None: ...
 

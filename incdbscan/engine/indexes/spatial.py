@@ -3,9 +3,8 @@
 import numpy as np
 from rtree import index
 
-from incdbscan.engine.indexes.external import Floats, Ints
+from incdbscan.engine.arrays import Floats, Ints
 
-ROWS_AT_ONCE = 256
 # The library multiplies a box's sides, which must stay finite. Leaving out axes and clipping
 # coordinates only shortens distances, so no neighbour is missed.
 MOST_AXES = 8
@@ -27,8 +26,11 @@ class SpatialIndex:
         box: list[float] = np.concatenate([kept - reach, kept + reach]).clip(-FARTHEST, FARTHEST).tolist()
         return box
 
-    def expect(self, places: Floats, start: int) -> int:
-        return min(start + ROWS_AT_ONCE, len(places))
+    def __len__(self) -> int:
+        return len(self._boxes)
+
+    def prepare(self, probes: Floats) -> int:
+        return len(probes)
 
     def add(self, group: int, centre: Floats, row: int) -> None:
         self._boxes[group] = self._box(centre, 0.0)

@@ -1,6 +1,6 @@
 """The only package that imports Numba: how kernels are compiled, and the types they work on."""
 
-from incdbscan.engine.jit.compiler import compile_entries, entry, inline, kernel
+from incdbscan.engine.jit.compiler import compile_entries, entry, inline, kernel, shared
 from incdbscan.engine.jit.lanes import (
     LANES,
     Lanes,
@@ -69,6 +69,7 @@ __all__ = [
     "minimum",
     "power",
     "prefetch",
+    "shared",
     "smallest",
     "spread",
     "stored_as",

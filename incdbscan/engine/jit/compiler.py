@@ -1,30 +1,39 @@
-"""Compiles kernels from their annotations, and caches the result.
+"""Compiles kernels from their annotations.
 
-Numba would optimise every helper on its own, and again inside each caller. Here an entry and all the
-kernels that it reaches form one LLVM module, which is optimised once.
+Numba would optimise every helper on its own, and again inside each caller. Here an entry point and all the
+kernels that it reaches form one LLVM module, which is optimised once. The `shared` kernels, which are most
+of the engine, form one more module that all entry points call.
 """
 
-import contextlib
 import functools
-import hashlib
 import inspect
 import logging
 from collections.abc import Callable
-from pathlib import Path
+from types import FunctionType
 from typing import Any, Generic, TypeVar
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
-import numba
-from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
+import llvmlite.binding
+import numpy as np
+from numba.core import cgutils, compiler, compiler_machinery, errors, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
-from incdbscan.engine.jit.memory import define, numba_type
+from incdbscan.engine.jit.cache import fetch_or_compile
+from incdbscan.engine.jit.debugging import ConstantRaises, kernel_print
+from incdbscan.engine.jit.memory import INT, Table, define, item_address, numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 _lowered: WeakKeyDictionary[Any, dict[Any, Any]] = WeakKeyDictionary()  # by module, then by kernel
-_entries: list["Entry[Any]"] = []
+_shared: dict[str, Callable[..., Any]] = {}  # by symbol
+_shared_modules: WeakSet[Any] = WeakSet()
+_entry_points: list["EntryPoint[Any]"] = []
+
+
+class KernelError(BaseException):
+    """A kernel does not compile. It is no `Exception`, which Numba would wrap again for every caller."""
 
 
 class _Pipeline(compiler.CompilerBase):
@@ -36,6 +45,7 @@ class _Pipeline(compiler.CompilerBase):
             untyped_passes.TranslateByteCode,
             untyped_passes.FixupArgs,
             untyped_passes.IRProcessing,
+            ConstantRaises,
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
@@ -50,22 +60,51 @@ class _Pipeline(compiler.CompilerBase):
 
 def _signature(function: Callable[..., Any]) -> Any:
     declared = inspect.signature(function)
-    parameters = (numba_type(parameter.annotation) for parameter in declared.parameters.values())
-    return numba_type(declared.return_annotation)(*parameters)
+    annotations = [declared.return_annotation, *(each.annotation for each in declared.parameters.values())]
+    if declared.empty in annotations:
+        raise TypeError(f"the kernel {function.__name__} must annotate every parameter and its result")
+    result, *parameters = map(numba_type, annotations)
+    return result(*parameters)
 
 
-def _define_kernel(function: Function, always_inline: bool) -> Function:
+def _compile(function: Any, module: Any, **options: bool) -> Any:
+    """Compile into an LLVM module, or into a new one if that is None."""
+    flags, signature = compiler.Flags(), _signature(function)
+    for name, value in {"nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, **options}.items():
+        setattr(flags, name, value)
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    pipeline = _Pipeline(*contexts, module, signature.args, signature.return_type, flags, {})
+    try:
+        return pipeline.compile_extra(
+            FunctionType(function.__code__, function.__globals__ | {"print": kernel_print})
+        )
+    except errors.NumbaError as error:
+        cause = str(error).partition("\n")[2] if str(error).startswith("Failed in") else str(error)
+        raise KernelError(f"the kernel {function.__name__} does not compile: {cause}") from None
+
+
+def _lower(context: Any, function: Callable[..., Any], always_inline: bool = False) -> Any:
+    """Add a kernel to the module that is being compiled, once, and return its descriptor."""
+    module = context.active_code_library
+    lowered = _lowered.setdefault(module, {})
+    if function not in lowered:
+        options = {"no_compile": True, "no_cpython_wrapper": True, "forceinline": always_inline}
+        lowered[function] = _compile(function, module, **options).fndesc
+    return lowered[function]
+
+
+def _define_kernel(function: Function, always_inline: bool = False, symbol: str | None = None) -> Function:
     def lower_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        library = context.active_code_library
-        lowered = _lowered.setdefault(library, {})
-        if function not in lowered:
-            flags = compiler.Flags()
-            flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-            flags.nrt, flags.error_model, flags.forceinline = False, "numpy", always_inline
-            types = signature.args, signature.return_type
-            pipeline = _Pipeline(context.typing_context, context, library, *types, flags, {})
-            lowered[function] = pipeline.compile_extra(function).fndesc
-        return context.call_internal(builder, lowered[function], signature, arguments)
+        if symbol is None or context.active_code_library in _shared_modules:
+            return context.call_internal(
+                builder, _lower(context, function, always_inline), signature, arguments
+            )
+        convention, types = context.call_conv, (signature.return_type, signature.args)
+        callee = cgutils.get_or_insert_function(builder.module, convention.get_function_type(*types), symbol)
+        status, result = convention.call_function(builder, callee, *types, arguments)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
 
     define(function, _signature(function), lower_call)
     return function
@@ -73,7 +112,7 @@ def _define_kernel(function: Function, always_inline: bool) -> Function:
 
 def kernel(function: Function) -> Function:
     """A compiled function, callable from other kernels only. It never allocates."""
-    return _define_kernel(function, always_inline=False)
+    return _define_kernel(function)
 
 
 def inline(function: Function) -> Function:
@@ -81,12 +120,52 @@ def inline(function: Function) -> Function:
     return _define_kernel(function, always_inline=True)
 
 
+def shared(function: Function) -> Function:
+    """A kernel of the engine that is too large to compile again for each entry point that calls it."""
+    symbol = f"{function.__module__}.{function.__name__}"
+    _shared[symbol] = function
+    return _define_kernel(function, symbol=symbol)
+
+
+def _store_shared_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    _shared_modules.add(context.active_code_library)
+    for index, symbol in enumerate(sorted(_shared)):
+        function = context.declare_function(builder.module, _lower(context, _shared[symbol]))
+        slot = builder.bitcast(item_address(builder, int, arguments[0], INT(index)), INT.as_pointer())
+        builder.store(builder.ptrtoint(function, INT), slot)
+
+
+def _shared_kernels(addresses: Table[int]) -> None:
+    """The entry point of the shared module. It tells where the kernels are, in the order of their symbols."""
+    _store_shared_addresses(addresses)  # type: ignore[call-arg]
+
+
+define(_store_shared_addresses, _signature(_shared_kernels), _store_shared_addresses)
+
+
 @functools.cache
-def _source_digest() -> tuple[str, bool]:
-    """Numba looks only at an entry's own file, and would run stale code after a helper changed."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    return digest.hexdigest(), bool(numba.config.BOUNDSCHECK)
+def _link_shared_kernels() -> None:
+    import incdbscan.engine.kernels.entries  # noqa: F401  # which defines them all
+
+    addresses = np.zeros(len(_shared), np.int64)
+    _load(_shared_kernels)(addresses)
+    for symbol, address in zip(sorted(_shared), addresses.tolist(), strict=True):
+        llvmlite.binding.add_symbol(symbol, address)
+
+
+@functools.cache
+def _load(function: Callable[..., Result]) -> Callable[..., Result]:
+    def compile_it() -> Any:
+        _announce()
+        return _compile(function, None, release_gil=True)
+
+    cpu_target.target_context.refresh()
+    result = fetch_or_compile(function, compile_it)
+    _loaded.append(result)
+    return result.entry_point
+
+
+_loaded: list[Any] = []  # compiled code is freed with its result
 
 
 @functools.cache
@@ -94,7 +173,7 @@ def _announce() -> None:
     logging.getLogger("incdbscan").warning("Compiling the incdbscan engine: once, for up to half a minute.")
 
 
-class Entry(Generic[Result]):
+class EntryPoint(Generic[Result]):
     """A kernel that Python calls, without the GIL. Pass a struct's address, and flat arrays for tables."""
 
     def __init__(self, function: Callable[..., Result]) -> None:
@@ -104,34 +183,21 @@ class Entry(Generic[Result]):
     def load(self) -> Callable[..., Result]:
         """Compile it, or fetch it from the cache, unless that has been done."""
         if self._compiled is None:
-            jit = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-            dispatcher = jit(self._function)
-            with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
-                dispatcher.enable_caching()
-                dispatcher._cache._cache_file._source_stamp = _source_digest()
-            with global_compiler_lock, numba.core.event.install_listener("numba:compile", _Announcer()):
-                self._compiled = self._compiled or dispatcher.compile(_signature(self._function))
+            with global_compiler_lock:
+                _link_shared_kernels()
+                self._compiled = _load(self._function)
         return self._compiled
 
     def __call__(self, *arguments: Any) -> Result:
         return (self._compiled or self.load())(*arguments)
 
 
-def entry(function: Callable[..., Result]) -> Entry[Result]:
-    _entries.append(compiled := Entry(function))
+def entry(function: Callable[..., Result]) -> EntryPoint[Result]:
+    _entry_points.append(compiled := EntryPoint(function))
     return compiled
 
 
-class _Announcer(numba.core.event.Listener):
-    def on_start(self, event: Any) -> None:
-        if event.data["dispatcher"].py_func.__module__.startswith("incdbscan."):
-            _announce()
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
 def compile_entries() -> None:
-    """Compile every entry defined so far, or load it from the cache."""
-    for compiled in _entries:
+    """Compile every entry point defined so far, or load it from the cache."""
+    for compiled in _entry_points:
         compiled.load()

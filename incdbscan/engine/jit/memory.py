@@ -5,6 +5,7 @@ Here a call passes a pointer, and each access tells LLVM its field, so values st
 """
 
 import ctypes
+import difflib
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, get_args, get_origin
@@ -14,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
@@ -113,9 +115,10 @@ def primitive(result: Any, *parameters: Any) -> Decorator:
     return decorate
 
 
-def _declare(function: Any, resolve: Callable[..., Any]) -> None:
-    template = type(function.__name__, (AbstractTemplate,), {"key": function, "generic": resolve})
-    infer_global(function, types.Function(template))
+def declare(function: Any, resolve: Callable[..., Any], prefer_literal: bool = False) -> None:
+    """`resolve(template, arguments, keywords)` gives the signature of a call to `function`."""
+    members = {"key": function, "generic": resolve, "prefer_literal": prefer_literal}
+    infer_global(function, types.Function(type(function.__name__, (AbstractTemplate,), members)))
 
 
 def define(function: Any, signature: Any, lower: Callable[..., Any]) -> None:
@@ -128,7 +131,7 @@ def define(function: Any, signature: Any, lower: Callable[..., Any]) -> None:
         value = lower(context, *call)
         return context.get_dummy_value() if signature.return_type == types.none else value
 
-    _declare(function, resolve)
+    declare(function, resolve)
     lower_builtin(function, *signature.args)(lower_call)
 
 
@@ -173,7 +176,11 @@ class _Fields(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, typ: StructType, name: str) -> Any:
-        return numba_type(typ.cls.__annotations__[name])
+        fields = typ.cls.__annotations__
+        if name not in fields:
+            nearest = difflib.get_close_matches(name, fields, n=1, cutoff=0)[0]
+            raise TypingError(f"{typ} has no field {name!r}; did you mean {nearest!r}?")
+        return numba_type(fields[name])
 
 
 @lower_getattr_generic(StructType)
@@ -212,7 +219,7 @@ def _on_tables(signature_for: Callable[[Any], Any], function: Any = None) -> Dec
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return generate(builder, signature.args[0], *arguments) or context.get_dummy_value()
 
-        _declare(function or generate, resolve)
+        declare(function or generate, resolve)
         lower_builtin(function or generate, TableType, types.VarArg(types.Any))(lower)
         return generate
 

@@ -1,4 +1,4 @@
-"""Ends a step: settles the labels, logs every point that changed, and wipes the ledger."""
+"""Ends a step: settles the labels, logs every point that changed, and clears the step's delta."""
 
 from incdbscan.engine.jit import inline, kernel
 from incdbscan.engine.kernels.containers import NONE, give_back, put, reserve, room_to_sort, sort, take
@@ -66,18 +66,12 @@ def log_changes(engine: Engine) -> None:
     for index in range(touched.size):
         number = engine.sorted[index].item
         point = engine.points[number]
-        before, after = (
-            old_label(engine, point.old_component),
-            new_label(engine, component_of(engine, number)),
-        )
+        before = old_label(engine, point.old_component)
+        after = new_label(engine, component_of(engine, number))
         if before != after or point.old_role != point.role:
             change = engine.changes[take(engine.change_pool)]
-            change.step, change.id, change.old_label, change.new_label = (
-                engine.step.number,
-                point.id,
-                before,
-                after,
-            )
+            change.step, change.id, change.point = engine.step.number, point.id, number
+            change.old_label, change.new_label = before, after
             change.old_role, change.new_role = point.old_role, point.role
             engine.noise_count += (point.role == NOISE) - (point.old_role == NOISE)
         point.old_role = UNTOUCHED

@@ -1,7 +1,7 @@
 """Neighbour counts, which decide what is core.
 
 A count is a lower bound on the weight within eps, and exact for a point that is no core. Counting
-stops at twice `min_samples`, and the counts of a dense group rest, so density costs nothing more.
+stops at twice `min_samples`, and the counts of a dense group are not updated, so density costs nothing more.
 """
 
 from incdbscan.engine.jit import LANES, add_to_lanes, below, count_lanes, first_lane, inline, kernel
@@ -106,7 +106,7 @@ def count_arrival(engine: Engine, own: int, weight: int) -> int:
 
 @kernel
 def count_further(engine: Engine, own: int, count: int, dense_only: bool) -> int:
-    """Add the hits' weight near the probe to `count`, until that is count_cap."""
+    """Add the hits' weight near the probe to `count`, until that reaches the cap."""
     links = engine.links
     for hit in range(engine.hits.size):
         other = engine.hits.items[hit]
@@ -144,7 +144,7 @@ def count_departure(engine: Engine, weight: int) -> None:
 
 @kernel
 def reset_counts(engine: Engine, group: Group) -> None:
-    """The group is too small to vouch for its members now, so each is to be counted again."""
+    """The group is now too small to prove that its members are cores, so each is counted again."""
     group.dense = False
     for slot in range(group.start, group.start + group.size):
         engine.slabs.counts[slot] = 0

@@ -1,34 +1,48 @@
-"""What Python calls. An entry that returns False wants more room, and goes on when called again."""
+"""What the driver calls. An entry point that returns False wants more room, and goes on when called again."""
 
 import math
 
 from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel
-from incdbscan.engine.kernels import point_table, rtree, sources, update, window
+from incdbscan.engine.kernels import point_table, update, window
 from incdbscan.engine.kernels.change_log import old_label, remember_members
 from incdbscan.engine.kernels.containers import NONE, reserve
 from incdbscan.engine.kernels.forest import walk_tree
-from incdbscan.engine.kernels.nearest import core_distance
+from incdbscan.engine.kernels.index_choice import choose_source
+from incdbscan.engine.kernels.nearest import outlier_score
 from incdbscan.engine.kernels.queries import exact_count, nearest_label
-from incdbscan.engine.kernels.space import aim_at, aim_at_row
-from incdbscan.engine.kernels.state import ABSENT, NOISE, TREE, UNTOUCHED, Engine
+from incdbscan.engine.kernels.space import aim_at_row
+from incdbscan.engine.kernels.state import ABSENT, NOISE, UNTOUCHED, Engine, current_key
 from incdbscan.engine.kernels.step_delta import component_of
+from incdbscan.engine.kernels.time_heap import add_time
 
 SKIPPED = 255  # in place of a role
 ONE_STEP, STEP_A_ROW = range(2)
 SCORE_NONE, SCORE_NOISE, SCORE_ALL = range(3)
-COUNT, LABEL, CORE_DISTANCE = range(3)
+COUNT, LABEL, SCORE = range(3)
 
 
 @kernel
+def insert_row(engine: Engine, row: int) -> bool:
+    step, batch = engine.step, engine.batch
+    if step.arriving == NONE:
+        if not reserve(engine.point_table.pool, 1):
+            return False
+        time = batch.times[row] if len(batch.times) else current_key(engine).now
+        step.replaced = point_table.find_point(engine, batch.ids[row])
+        step.arriving = point_table.add_point(engine, batch.ids[row], time, step.replaced)
+    return update.insert(engine, row)
+
+
+@inline
 def update_rows(engine: Engine, stop: int, to_delete: Table[int]) -> bool:
-    """One step: delete the `to_delete` points, insert the batch, and let a window move to its one time."""
+    """One step: delete some points, insert the batch, and let a window move to its one time."""
     step, batch = engine.step, engine.batch
     if not step.under_way:
         step.under_way = True
         for index in range(len(to_delete)):
             point_table.mark_leaving(engine, to_delete[index])
     while step.row < stop:
-        if not update.insert(engine, step.row):
+        if not insert_row(engine, step.row):
             return False
         step.row += 1
     if stop < len(batch.ids):
@@ -42,14 +56,14 @@ def update_rows(engine: Engine, stop: int, to_delete: Table[int]) -> bool:
 def is_skipped(engine: Engine, row: int, deletes: bool) -> bool:
     if deletes:
         return point_table.find_point(engine, engine.batch.ids[row]) == NONE
-    return len(engine.batch.times) > 0 and engine.batch.times[row] <= engine.window.horizon
+    return len(engine.batch.times) > 0 and engine.batch.times[row] <= current_key(engine).horizon
 
 
-@kernel
+@inline
 def push_rows(
     engine: Engine, stop: int, deletes: Table[bool], scoring: int, roles: Table[UInt8], scores: Table[float]
 ) -> bool:
-    """A step for each row. Its role afterwards goes to `roles`, and its core distance to `scores`."""
+    """A step for each row. Its role afterwards goes to `roles`, and its outlier score to `scores`."""
     step, batch = engine.step, engine.batch
     while step.row < stop:
         row = step.row
@@ -64,7 +78,7 @@ def push_rows(
                 continue
             if deleting:
                 point_table.mark_leaving(engine, point_table.find_point(engine, batch.ids[row]))
-            elif not update.insert(engine, row):
+            elif not insert_row(engine, row):
                 return False
             if len(batch.times):
                 window.advance(engine, batch.times[row], batch.horizons[row])
@@ -72,11 +86,10 @@ def push_rows(
             step.under_way = True
         if not update.finish_step(engine):
             return False
-        roles[row] = ABSENT if deleting else engine.points[engine.point_table.newest].role
+        roles[row] = ABSENT if deleting else engine.points[current_key(engine).newest].role
         if not deleting and (scoring == SCORE_ALL or (scoring == SCORE_NOISE and roles[row] == NOISE)):
             aim_at_row(engine.space, batch.places, row)
-            scores[row] = core_distance(engine)
-            step.scored += 1
+            scores[row] = outlier_score(engine)
         step.row += 1
     return True
 
@@ -98,39 +111,56 @@ def apply_batch(
     roles: Table[UInt8],
     scores: Table[float],
 ) -> bool:
-    """Apply the rows up to `stop`. One entry serves both modes, so that the engine is compiled once."""
+    """Apply the rows up to `stop` to the current key."""
     batch = engine.batch
     batch.places, batch.given, batch.ids, batch.weights = places, given, ids, weights
     batch.times, batch.horizons = times, horizons
-    if engine.point_table.buckets_filled < len(engine.point_table.buckets):
-        point_table.rehash(engine)
+    point_table.use_new_buckets(engine)
     if mode == ONE_STEP:
         return update_rows(engine, stop, to_delete)
     return push_rows(engine, stop, deletes, scoring, roles, scores)
 
 
 @entry
-def find_points(engine: Engine, ids: Table[int], points: Table[int]) -> int:
-    """Look the ids up, and return how many are not live."""
-    missing = 0
+def find_points(engine: Engine, ids: Table[int], points: Table[int]) -> None:
     for index in range(len(ids)):
         points[index] = point_table.find_point(engine, ids[index])
-        missing += points[index] == NONE
-    return missing
 
 
 @entry
-def list_points(engine: Engine, points: Table[int]) -> None:
-    """The live points, in order of arrival."""
-    point = engine.point_table.oldest
-    for index in range(len(points)):
-        points[index], point = point, engine.points[point].newer
+def list_points(engine: Engine, keys: Table[int], points: Table[int]) -> None:
+    """The live points of these keys, each key's in order of arrival."""
+    count = 0
+    for index in range(len(keys)):
+        point = engine.keys[keys[index]].oldest
+        while point != NONE:
+            points[count], point = point, engine.points[point].newer
+            count += 1
 
 
 @entry
 def read_labels(engine: Engine, points: Table[int], labels: Table[int]) -> None:
     for index in range(len(points)):
         labels[index] = old_label(engine, component_of(engine, points[index]))
+
+
+@entry
+def write_labels(engine: Engine, points: Table[int], labels: Table[int]) -> None:
+    """Give each point's cluster the label beside the point."""
+    for index in range(len(points)):
+        number = component_of(engine, points[index])
+        if number != NONE:
+            engine.components[number].label = engine.components[number].new_label = labels[index]
+
+
+@entry
+def write_times(engine: Engine, times: Table[int]) -> None:
+    """Give the current key's points, in order of arrival, these times."""
+    key = current_key(engine)
+    point, key.earliest = key.oldest, NONE
+    for index in range(len(times)):
+        add_time(engine, point, times[index])
+        point = engine.points[point].newer
 
 
 @entry
@@ -150,37 +180,21 @@ def answer_queries(
     question: int,
     stop: int,
     places: Table[float],
+    keys: Table[int],
     numbers: Table[int],
-    distances: Table[float],
+    scores: Table[float],
 ) -> bool:
-    """Answer for the rows up to `stop`: in `distances` for CORE_DISTANCE, else in `numbers`."""
-    step = engine.step
+    """Answer for the rows up to `stop`: in `scores` for SCORE, else in `numbers`. `keys` may be empty."""
+    step, engine.batch.places = engine.step, places
     while step.row < stop:
-        if not reserve(engine.trees.pool, 0):  # a large group may have asked for a tree
+        if len(keys):
+            engine.key = keys[step.row]
+        if not (reserve(engine.trees.pool, 0) and choose_source(engine)):  # a large group may want a tree
             return False
         aim_at_row(engine.space, places, step.row)
-        if question == CORE_DISTANCE:
-            distances[step.row] = core_distance(engine)
+        if question == SCORE:
+            scores[step.row] = outlier_score(engine)
         else:
             numbers[step.row] = exact_count(engine) if question == COUNT else nearest_label(engine)
-        step.row += 1
-    return True
-
-
-@entry
-def register_groups(engine: Engine) -> bool:
-    """Make every group known to a source that has just been chosen."""
-    step = engine.step
-    while step.row < engine.group_pool.used:
-        group = engine.groups[step.row]
-        if group.size:
-            if engine.source == TREE and not reserve(engine.trees.pool, rtree.nodes_to_insert(engine)):
-                return False
-            aim_at(engine.space, engine.centres, step.row)
-            group.radius, engine.trees.deepest_end = 0.0, 0  # there was no search to start from
-            sources.register(engine, step.row)
-            for slot in range(group.start, group.start + group.size):
-                aim_at(engine.space, engine.slabs.places, slot)
-                sources.cover_probe(engine, step.row)
         step.row += 1
     return True

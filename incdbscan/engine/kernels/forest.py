@@ -84,7 +84,7 @@ def renew_ranks(engine: Engine, top: int) -> None:
 
 @kernel
 def graft(engine: Engine, group: int, parent: int, own_witness: int, parent_witness: int) -> None:
-    """Turn the group's tree so that the group is its top, and set_parent it under another tree's group."""
+    """Turn the group's tree so that the group is its top, and put it under another tree's group."""
     top = group
     while group != NONE:
         branch = engine.branches[group]

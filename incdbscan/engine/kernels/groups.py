@@ -18,12 +18,8 @@ from incdbscan.engine.kernels.slabs import (
     reserve_slab,
     take_slab,
 )
-from incdbscan.engine.kernels.space import (
-    coordinate_index,
-    distance_in,
-    store_probe,
-)
-from incdbscan.engine.kernels.state import CUSTOM, TREE, Engine, Group
+from incdbscan.engine.kernels.space import coordinate_index, distance_in, store_probe
+from incdbscan.engine.kernels.state import CUSTOM, LIST, TREE, Engine, Group, current_key
 
 # The most points in the hits, over min_samples, at which a group may stop being compact, or go on so.
 SPARSE, SPARSE_IF_LOOSE = 8, 48
@@ -60,7 +56,7 @@ def choose_group(engine: Engine) -> int:
     """
     if engine.space.norm == CUSTOM:
         return NONE
-    crowd = points_in_hits(engine) if engine.source == TREE else sources.EVERY
+    crowd = points_in_hits(engine) if current_key(engine).source in (LIST, TREE) else sources.EVERY
     for hit in range(engine.hits.size):
         number = engine.hits.items[hit]
         group = engine.groups[number]
@@ -82,7 +78,7 @@ def reserve_membership(engine: Engine, group: int) -> bool:
     else:
         chosen = engine.groups[group]
         room = not is_full(chosen) or reserve_slab(engine.slabs, chosen.slab_class + 1)
-    if engine.source == TREE or (group != NONE and engine.groups[group].tree != NONE):
+    if current_key(engine).source == TREE or (group != NONE and engine.groups[group].tree != NONE):
         room &= reserve(engine.trees.pool, rtree.nodes_to_insert(engine))
     return room
 
@@ -122,7 +118,7 @@ def leave_group(engine: Engine, point: int) -> None:
     drop_member(engine, group, engine.points[point].slot)
     if group.tree != NONE:
         rtree.remove(engine, engine.trees.point_entries[point])
-    if engine.source == TREE and 0 < group.size <= LANES:
+    if current_key(engine).source == TREE and 0 < group.size <= LANES:
         tighten_box(engine, group)
 
 

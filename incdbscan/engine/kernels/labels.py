@@ -4,7 +4,7 @@ from incdbscan.engine.jit import inline, kernel
 from incdbscan.engine.kernels.containers import NONE, put, reserve, room_to_sort, sort, take
 from incdbscan.engine.kernels.forest import walk_tree
 from incdbscan.engine.kernels.slabs import is_core
-from incdbscan.engine.kernels.state import BORN, CORE, DIED, MERGED, SPLIT, Engine, Overlap
+from incdbscan.engine.kernels.state import BORN, CORE, DIED, MERGED, SPLIT, Engine, Overlap, current_key
 from incdbscan.engine.kernels.step_delta import touch_component, withdraw
 
 NEVER = 1 << 62
@@ -31,7 +31,7 @@ def add_overlap(engine: Engine, old: int, new: int, members: int, cores: int) ->
 
 @inline
 def deposit(engine: Engine, old: int, new: int, members: int, cores: int, lasting_cores: int) -> None:
-    """Enter members that were withdrawn from `old`, or came from NONE, in the books of `new`."""
+    """Count members that were withdrawn from `old`, or came from NONE, towards `new`."""
     touch_component(engine, new)
     component = engine.components[new]
     component.size += members
@@ -161,20 +161,15 @@ def give_fresh_labels(engine: Engine) -> None:
             fresh += 1
     sort(engine.sorted, fresh)
     for index in range(fresh):
-        engine.components[engine.sorted[index].item].new_label = engine.next_label + index
-    engine.next_label += fresh
+        engine.components[engine.sorted[index].item].new_label = current_key(engine).next_label + index
+    current_key(engine).next_label += fresh
 
 
 @kernel
 def log_event(engine: Engine, kind: int, label: int, other: int, size: int) -> None:
-    event = engine.events[take(engine.event_pool)]
-    event.step, event.kind, event.label, event.other, event.size = (
-        engine.step.number,
-        kind,
-        label,
-        other,
-        size,
-    )
+    event = engine.cluster_events[take(engine.event_pool)]
+    event.step, event.kind, event.size = engine.step.number, kind, size
+    event.label, event.other = label, other
     engine.cluster_count += 1 if kind in (BORN, SPLIT) else -1
 
 
@@ -215,7 +210,7 @@ def match_clusters(engine: Engine) -> None:
         if component.kept:
             add_overlap(engine, number, number, component.kept, component.kept_cores)
     hand_on_labels(engine, rank_overlaps(engine))
-    first_fresh = engine.next_label
+    first_fresh = current_key(engine).next_label
     give_fresh_labels(engine)
     find_sources_and_heirs(engine)
     log_events(engine, first_fresh)

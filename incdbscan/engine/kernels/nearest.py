@@ -1,8 +1,19 @@
-"""The distance from the probe at which the live weight reaches `min_samples`."""
+"""The distance from the probe at which the live weight reaches `min_samples`, and its outlier score."""
 
 import math
 
-from incdbscan.engine.jit import LANES, at_most, bits_of, first_lane, float_from, inline, kernel, lane, spread
+from incdbscan.engine.jit import (
+    LANES,
+    at_most,
+    bits_of,
+    first_lane,
+    float_from,
+    inline,
+    kernel,
+    lane,
+    shared,
+    spread,
+)
 from incdbscan.engine.kernels import search
 from incdbscan.engine.kernels.containers import NONE, heap_pop, heap_push
 from incdbscan.engine.kernels.counts import weight_of
@@ -10,7 +21,9 @@ from incdbscan.engine.kernels.scans import charge_scan
 from incdbscan.engine.kernels.slabs import end_block, first_block, member_lanes
 from incdbscan.engine.kernels.sources import find_within
 from incdbscan.engine.kernels.space import ask, block_distances, distance_to, take_root
-from incdbscan.engine.kernels.state import ASK_NEAREST, CUSTOM, EXTERNAL, TREE, Engine, Group
+from incdbscan.engine.kernels.state import ASK_NEAREST, CUSTOM, EXTERNAL, TREE, Engine, Group, current_key
+
+JUST_OVER_ONE = math.nextafter(1, 2)
 
 
 @inline
@@ -74,21 +87,32 @@ def consider_hits(engine: Engine) -> None:
         consider_group(engine, engine.groups[engine.hits.items[hit]])
 
 
-@kernel
+@inline
 def core_distance(engine: Engine) -> float:
     engine.nearest.size = engine.nearest_weight = 0
-    if engine.point_table.size == 0:
+    if current_key(engine).groups == 0:
         return math.inf
-    if engine.source == TREE:
-        search.open_node(engine, engine.trees.group_walk, engine.trees.root, math.inf)
+    if current_key(engine).source == TREE:
+        search.open_node(engine, engine.trees.group_walk, current_key(engine).root, math.inf)
         while engine.trees.group_walk.size:
             group = search.next_nearer(engine, engine.trees.group_walk, bound(engine))
             if group != NONE:
                 consider_group(engine, engine.groups[group])
         return bound(engine)
-    if engine.source == EXTERNAL:  # a few groups that are likely to be near give a first bound
+    if current_key(engine).source == EXTERNAL:  # a few groups that are likely to be near give a first bound
         engine.hits.size = int(ask(engine.space, ASK_NEAREST, engine.min_samples))
         consider_hits(engine)
     find_within(engine, take_root(engine.space, bound(engine)))
     consider_hits(engine)
     return bound(engine)
+
+
+@shared
+def outlier_score(engine: Engine) -> float:
+    """The core distance over eps, in the caller's unit. Rounding never carries it across 1."""
+    space, distance = engine.space, core_distance(engine)
+    if space.sphere_radius and distance < math.inf:
+        score = 2 * math.asin(min(math.sqrt(distance) / 2, 1.0)) * space.sphere_radius / space.given_eps
+    else:
+        score = (distance / 2 if space.cosine else take_root(space, distance)) / space.given_eps
+    return min(score, 1.0) if distance <= space.limit else max(score, JUST_OVER_ONE)

@@ -7,42 +7,55 @@ as they are, so packing touches about a tenth as many entries as there are group
 from incdbscan.engine.jit import inline, kernel, tail
 from incdbscan.engine.kernels import rtree
 from incdbscan.engine.kernels.containers import NONE, give_back, in_use, reserve, room_to_sort
-from incdbscan.engine.kernels.state import FANOUT, Engine
+from incdbscan.engine.kernels.search import append_children
+from incdbscan.engine.kernels.state import FANOUT, Engine, current_key
 
 PACKED = FANOUT - 3  # entries to a node, which leaves room for splits below it
 FEWEST_SPLITS = 2 * FANOUT
-NODES_PER_SPLIT = 8  # the tree is worn once it has had a split for so many nodes
+GROUPS_PER_SPLIT = 72  # the tree is worn once it has had a split for so many groups
 
 
 @inline
 def repack_if_worn(engine: Engine) -> None:
-    trees = engine.trees
-    nodes = in_use(trees.pool)
-    if trees.splits < max(FEWEST_SPLITS, nodes // NODES_PER_SPLIT) or trees.nodes[trees.root].level == 0:
+    trees, key = engine.trees, current_key(engine)
+    if key.splits < max(FEWEST_SPLITS, key.groups // GROUPS_PER_SPLIT) or trees.nodes[key.root].level == 0:
         return
-    if reserve(trees.pool, nodes // (PACKED - 1) + FANOUT) & reserve(
-        engine.sort_pool, nodes + room_to_sort(nodes)
-    ):
-        leaves = take_down(engine)
+    inner_nodes = list_inner_nodes(engine)
+    most_leaves = min(inner_nodes * FANOUT, in_use(trees.pool))
+    room = reserve(trees.pool, most_leaves // (PACKED - 1) + FANOUT)
+    if room & reserve(engine.sort_pool, most_leaves + room_to_sort(most_leaves)):
+        leaves = take_down(engine, inner_nodes)
         order_leaves(engine, leaves)
         build_up(engine, leaves)
-        trees.splits = 0
+        key.splits = 0
 
 
 @kernel
-def take_down(engine: Engine) -> int:
-    """Free the nodes above level 1, list the leaves' entries in `sorted`, and return how many."""
+def list_inner_nodes(engine: Engine) -> int:
+    """List the nodes that are no leaves in `trees.queue`, and return how many."""
+    trees, index, count = engine.trees, 0, 1
+    trees.queue[0] = current_key(engine).root
+    while index < count and trees.nodes[trees.queue[index]].level > 1:
+        count = append_children(
+            engine, trees.queue[index] * FANOUT, trees.nodes[trees.queue[index]].occupied, count
+        )
+        index += 1
+    return count
+
+
+@kernel
+def take_down(engine: Engine, inner_nodes: int) -> int:
+    """Free the listed nodes above level 1, list the leaves' entries in `sorted`, and return how many."""
     trees, leaves = engine.trees, 0
-    for number in range(trees.pool.used):
-        node = trees.nodes[number]
-        if node.of_points or not node.occupied:
-            continue
-        if node.level == 0:
-            engine.sorted[leaves].item = node.entry
-            leaves += 1
-        elif node.level > 1:
-            node.occupied = 0
+    for index in range(inner_nodes):
+        number = trees.queue[index]
+        if trees.nodes[number].level > 1:
             give_back(trees.pool, number)
+            continue
+        for place in range(FANOUT):
+            if trees.nodes[number].occupied >> place & 1:
+                engine.sorted[leaves].item = number * FANOUT + place
+                leaves += 1
     return leaves
 
 
@@ -88,4 +101,4 @@ def build_up(engine: Engine, count: int) -> None:
             if not trees.nodes[item // FANOUT].occupied:
                 give_back(trees.pool, item // FANOUT)
         count = (count + PACKED - 1) // PACKED
-    trees.root, trees.height = parent, max(trees.height, level)
+    current_key(engine).root, trees.height = parent, max(trees.height, level)

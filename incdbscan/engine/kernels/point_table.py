@@ -1,11 +1,9 @@
-"""The live points, by id and in order of arrival."""
-
-import math
+"""The live points, by id, by arrival and by time. Nothing here depends on where they lie."""
 
 from incdbscan.engine.jit import inline, kernel
 from incdbscan.engine.kernels.containers import NONE, push, take
-from incdbscan.engine.kernels.state import ABSENT, NOISE, Engine
-from incdbscan.engine.kernels.step_delta import remember, touch
+from incdbscan.engine.kernels.state import Engine, current_key
+from incdbscan.engine.kernels.time_heap import add_time, remove_time
 
 GOLDEN_RATIO = 0x9E3779B97F4A7C15 - (1 << 64)
 RUN_BITS = 6
@@ -45,83 +43,69 @@ def unindex(engine: Engine, number: int) -> None:
         return
     while earlier != NONE and engine.points[earlier].next_in_bucket != number:
         earlier = engine.points[earlier].next_in_bucket
-    if earlier != NONE:  # else a move has taken its id over
+    if earlier != NONE:  # else it was taken out before
         engine.points[earlier].next_in_bucket = point.next_in_bucket
 
 
-@kernel
-def rehash(engine: Engine) -> None:
-    """Spread the points over the buckets that Python has added. The old ones are the front of the table."""
-    point_table = engine.point_table
-    for bucket in range(point_table.buckets_filled, len(point_table.buckets)):
-        point_table.buckets[bucket] = NONE
-    for bucket in range(point_table.buckets_filled):
-        point, point_table.buckets[bucket] = point_table.buckets[bucket], NONE
+@inline
+def use_new_buckets(engine: Engine) -> None:
+    """Spread the points over any buckets that Python has added. The old ones are the front of the table."""
+    table = engine.point_table
+    if table.buckets_filled == len(table.buckets):
+        return
+    for bucket in range(table.buckets_filled, len(table.buckets)):
+        table.buckets[bucket] = NONE
+    for bucket in range(table.buckets_filled):
+        point, table.buckets[bucket] = table.buckets[bucket], NONE
         while point != NONE:
             following = engine.points[point].next_in_bucket
             index_by_id(engine, point)
             point = following
-    point_table.buckets_filled = len(point_table.buckets)
+    table.buckets_filled = len(table.buckets)
 
 
 @kernel
 def mark_leaving(engine: Engine, number: int) -> None:
-    """The point no longer counts as live, and will be removed before this step ends."""
-    point_table, point = engine.point_table, engine.points[number]
+    """The point no longer counts as live, and waits in `step.leaving` to be removed from its cluster."""
+    key, point = current_key(engine), engine.points[number]
     if point.leaving:
         return
     point.leaving = True
     push(engine.step.leaving, number)
-    point_table.size -= 1
+    key.size -= 1
+    engine.point_table.size -= 1
     if point.older == NONE:
-        point_table.oldest = point.newer
+        key.oldest = point.newer
     else:
         engine.points[point.older].newer = point.newer
     if point.newer == NONE:
-        point_table.newest = point.older
+        key.newest = point.older
     else:
         engine.points[point.newer].older = point.older
-
-
-@kernel
-def take_over(engine: Engine, new: int, old: int) -> None:
-    """A move: the new point carries on the old one's history, and the old one leaves unreported."""
-    touch(engine, old)
-    before, after = engine.points[old], engine.points[new]
-    after.old_role, after.old_component = before.old_role, before.old_component
-    before.old_role, before.old_component = ABSENT, NONE
-    unindex(engine, old)
-    mark_leaving(engine, old)
+    if engine.window.timed:
+        remove_time(engine, number)
 
 
 @inline
-def add_point(engine: Engine, row: int) -> int:
-    """A new point for a row of the batch: the newest, touched, and noise so far."""
-    point_table, batch = engine.point_table, engine.batch
-    number = take(point_table.pool)
+def add_point(engine: Engine, id: int, time: int, replaced: int) -> int:
+    """The current key's newest point, not clustered yet. It takes over the id of `replaced`, if any."""
+    table, key = engine.point_table, current_key(engine)
+    if replaced != NONE:
+        unindex(engine, replaced)
+        mark_leaving(engine, replaced)
+    number = take(table.pool)
     point = engine.points[number]
-    point.id, point.arrival, point.role = batch.ids[row], point_table.arrivals, ABSENT
-    remember(engine, number, NONE)
-    point.role, point.core, point.reach = NOISE, NONE, math.inf
-    point.next_border = point.previous_border = number
-    point.leaving = point.was_witness = False
-    if point_table.weighted:
-        point_table.weights[number] = batch.weights[row] if len(batch.weights) else 1
-    for axis in range(point_table.given_dimensions):
-        point_table.given[number * point_table.given_dimensions + axis] = batch.given[
-            row * point_table.given_dimensions + axis
-        ]
-
-    previous = find_point(engine, point.id)
-    if previous != NONE:
-        take_over(engine, number, previous)
+    point.id, point.arrival, point.leaving = id, table.arrivals, False
     index_by_id(engine, number)
-    point.older, point.newer = point_table.newest, NONE
-    if point_table.newest == NONE:
-        point_table.oldest = number
+    point.older, point.newer = key.newest, NONE
+    if key.newest == NONE:
+        key.oldest = number
     else:
-        engine.points[point_table.newest].newer = number
-    point_table.newest = number
-    point_table.arrivals += 1
-    point_table.size += 1
+        engine.points[key.newest].newer = number
+    key.newest = number
+    key.size += 1
+    table.size += 1
+    table.arrivals += 1
+    if engine.window.timed:
+        add_time(engine, number, time)
     return number

@@ -2,7 +2,7 @@
 
 import math
 
-from incdbscan.engine.jit import LANES, count_lanes, first_lane, inline, kernel, lane, spread
+from incdbscan.engine.jit import LANES, count_lanes, first_lane, inline, kernel, lane, shared, spread
 from incdbscan.engine.kernels.change_log import old_label
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.kernels.rtree import low_index
@@ -10,7 +10,7 @@ from incdbscan.engine.kernels.scans import core_near_probe, find_members, near_l
 from incdbscan.engine.kernels.slabs import end_block, first_block
 from incdbscan.engine.kernels.sources import EVERY, ROUNDING_MARGIN, find_near_probe
 from incdbscan.engine.kernels.space import add_axis, distance_in, distance_to, take_root
-from incdbscan.engine.kernels.state import TREE, Engine, Group
+from incdbscan.engine.kernels.state import TREE, Engine, Group, current_key
 from incdbscan.engine.kernels.step_delta import component_of
 
 
@@ -18,7 +18,7 @@ from incdbscan.engine.kernels.step_delta import component_of
 def is_covered(engine: Engine, number: int) -> bool:
     """Whether every member of the group is surely a neighbour of the probe."""
     space, group = engine.space, engine.groups[number]
-    if engine.source != TREE:
+    if current_key(engine).source != TREE:
         to_centre = take_root(space, distance_in(space, engine.centres, number))
         return (to_centre + group.radius) * ROUNDING_MARGIN <= space.eps
     to_far_corner = spread(0.0)
@@ -42,18 +42,15 @@ def scanned_weight(engine: Engine, group: Group) -> int:
     return total
 
 
-@kernel
+@shared
 def exact_count(engine: Engine) -> int:
     find_near_probe(engine)
     total = 0
     for hit in range(engine.hits.size):
         group = engine.groups[engine.hits.items[hit]]
-        whole = (
-            group.size > LANES
-            and not engine.point_table.weighted
-            and is_covered(engine, engine.hits.items[hit])
-        )
-        total += group.size if whole else scanned_weight(engine, group)
+        worth_checking = group.size > LANES and not engine.point_table.weighted
+        covered = worth_checking and is_covered(engine, engine.hits.items[hit])
+        total += group.size if covered else scanned_weight(engine, group)
     return total
 
 
@@ -70,7 +67,7 @@ def nearest_core(engine: Engine) -> int:
     return nearest
 
 
-@kernel
+@shared
 def nearest_label(engine: Engine) -> int:
     """Which core is nearest matters only where two clusters are within eps."""
     find_near_probe(engine)

@@ -1,7 +1,7 @@
-"""Hangs each cut-off group back into the forest, or finds that its cluster has split.
+"""Joins each cut-off group to the forest again, or finds that its cluster has split.
 
 Ranks rise from the root, so a group of lower rank is no descendant. A cut-off group searches outwards
-for one, which is nearly always next to it. A search that runs dry has listed a whole new cluster.
+for one, which is nearly always next to it. A search that finds none has listed a whole new cluster.
 The root's own tree is walked in step with the search, so a split costs only its smaller side.
 """
 
@@ -89,7 +89,7 @@ def reach_others(engine: Engine, index: int, count: int) -> int:
 
 @kernel
 def attach_path(engine: Engine, end: Visit) -> None:
-    """Hang the search's path under its end. Its ranks only fall, so the groups below need no new ones."""
+    """Put the search's path under its end. Its ranks only fall, so the groups below need no new ones."""
     visits, length, visit = engine.visits, 0, end
     while visit.previous != NONE:
         length += 1
@@ -126,7 +126,7 @@ def split_off(engine: Engine, count: int) -> None:
 
 @kernel
 def reconnect(engine: Engine, start: int, root: int) -> bool:
-    """Hang `start` back, or split its cluster off. Give up if `root`'s tree, in `walked`, ends first."""
+    """Rejoin `start`, or split its cluster off. Give up if `root`'s tree, in `walked`, ends first."""
     engine.last_visit += 1
     engine.groups[start].visit = engine.last_visit
     engine.visits[0].group, engine.visits[0].previous = start, NONE
@@ -172,7 +172,7 @@ def rejoin_former_parent(engine: Engine, group: int) -> bool:
 
 @kernel
 def change_root(engine: Engine, group: int) -> None:
-    """The root's tree, in `walked`, is the smaller side. So the group becomes the root, and it is mended."""
+    """The root's tree, in `walked`, is the smaller side. So it is the one to reconnect, under the group."""
     old_root = engine.walked.items[0]
     for index in range(engine.walked.size):
         engine.branches[engine.walked.items[index]].rank = UNRANKED
@@ -190,12 +190,8 @@ def reconnect_all(engine: Engine) -> bool:
         return False
     # Outer pieces go first: once split off, they are not searched again as part of an inner piece.
     for index in range(cut_off.size):
-        put(
-            engine.sorted,
-            index,
-            -bits_of(engine.branches[cut_off.items[index]].rank) >> 32,
-            cut_off.items[index],
-        )
+        group = cut_off.items[index]
+        put(engine.sorted, index, -bits_of(engine.branches[group].rank) >> 32, group)
     sort(engine.sorted, cut_off.size)
     for index in range(cut_off.size):
         group = engine.sorted[index].item

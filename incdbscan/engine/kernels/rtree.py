@@ -24,7 +24,7 @@ from incdbscan.engine.jit import (
     spread,
 )
 from incdbscan.engine.kernels.containers import NONE, Entry, give_back, sort, take
-from incdbscan.engine.kernels.state import FANOUT, Engine
+from incdbscan.engine.kernels.state import FANOUT, Engine, current_key
 
 FULL = (1 << FANOUT) - 1
 SPARSE_NODE = FANOUT // 2 - 1  # a node with so few entries tries to join a sibling
@@ -188,7 +188,7 @@ def split(engine: Engine, number: int) -> None:
         adopt(engine, parent, sibling)
         refit(engine, sibling)
         refit(engine, number)
-        engine.trees.splits += not nodes[number].of_points
+        current_key(engine).splits += not nodes[number].of_points
         number = parent
 
 
@@ -220,7 +220,7 @@ def growth(engine: Engine, entry: int) -> float:
 @kernel
 def leaf_near_search(engine: Engine) -> int:
     """A leaf under the best of the deepest nodes searched. A descent from the root may miss it."""
-    trees, best, least = engine.trees, engine.trees.root, math.inf
+    trees, best, least = engine.trees, current_key(engine).root, math.inf
     for index in range(max(trees.deepest_start, 1), trees.deepest_end):
         cost = growth(engine, trees.nodes[trees.queue[index]].entry)
         if cost < least:

@@ -3,17 +3,8 @@
 from incdbscan.engine.jit import LANES, at_most, bits_of, first_lane, float_from, inline, kernel, spread
 from incdbscan.engine.kernels import rtree, search
 from incdbscan.engine.kernels.containers import NONE, push, reserve
-from incdbscan.engine.kernels.slabs import (
-    ALL_LANES,
-    end_block,
-    first_block,
-    member_lanes,
-)
-from incdbscan.engine.kernels.space import (
-    aim_at,
-    block_distances,
-    distance_to,
-)
+from incdbscan.engine.kernels.slabs import ALL_LANES, end_block, first_block, member_lanes
+from incdbscan.engine.kernels.space import aim_at, block_distances, distance_to
 from incdbscan.engine.kernels.state import CUSTOM, FANOUT, Engine, Group
 
 LARGE_GROUP = 512
@@ -51,7 +42,7 @@ def build_point_tree(engine: Engine, group: Group) -> None:
 
 @inline
 def credit_upkeep(group: Group) -> None:
-    """A new member would have cost a tree something, which counts against planting one."""
+    """A new member would have cost a tree something, which counts against building one."""
     group.scanned = max(group.scanned - SCANS_WORTH_A_TREE // LANES, 0)
 
 

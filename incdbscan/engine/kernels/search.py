@@ -19,7 +19,7 @@ from incdbscan.engine.jit import (
 )
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.kernels.space import add_axis
-from incdbscan.engine.kernels.state import EUCLIDEAN, FANOUT, OVERSHOOT, WIDE, Engine, Walk
+from incdbscan.engine.kernels.state import EUCLIDEAN, FANOUT, OVERSHOOT, WIDE, Engine, Walk, current_key
 
 
 @inline
@@ -40,10 +40,10 @@ def box_distances(engine: Engine, norm: int, dimensions: int, block: int, high: 
 @inline
 def search_space(engine: Engine, norm: int, dimensions: int, high: Table[float]) -> None:
     """Breadth first, so the queue holds the inner nodes, then the leaves, and then the groups."""
-    trees, limit = engine.trees, spread(engine.space.limit)
+    trees, key, limit = engine.trees, current_key(engine), spread(engine.space.limit)
     queue, head, queued = trees.queue, 0, 1
-    queue[0] = trees.root
-    for _ in range(trees.nodes[trees.root].level + 1):
+    queue[0] = key.root
+    for _ in range(trees.nodes[key.root].level + 1):
         start, head = head, queued
         if start == head:
             break
@@ -59,7 +59,7 @@ def search_space(engine: Engine, norm: int, dimensions: int, high: Table[float])
     for hit in range(queued - head):
         engine.hits.items[hit] = queue[head + hit]
         prefetch_slab(engine, dimensions, engine.groups[queue[head + hit]].start)
-    trees.nodes_searched += head
+    key.nodes_searched += head
 
 
 @inline

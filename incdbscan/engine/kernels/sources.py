@@ -1,11 +1,14 @@
-"""Which groups are near this? The R-tree, a scan or Python answers, and the answer lands in `engine.hits`.
+"""Which groups are near this? The current key's source answers, in `engine.hits`.
 
-An answer may hold groups that are too far, but misses none.
+An answer may hold groups that are too far, but misses none. A LIST, for a key with a few groups, gives them
+all. TREE is an R-tree. SCAN goes through the whole table, so it serves one key only. EXTERNAL asks Python.
 """
+
+import math
 
 from incdbscan.engine.jit import LANES, block_of, inline, kernel, lane
 from incdbscan.engine.kernels import rtree, search
-from incdbscan.engine.kernels.containers import NONE, push
+from incdbscan.engine.kernels.containers import NONE, give_back, push
 from incdbscan.engine.kernels.links import list_linked
 from incdbscan.engine.kernels.packing import repack_if_worn
 from incdbscan.engine.kernels.slabs import ALL_LANES
@@ -17,8 +20,11 @@ from incdbscan.engine.kernels.state import (
     ASK_WIDEN,
     CUSTOM,
     EXTERNAL,
+    LIST,
+    SCAN,
     TREE,
     Engine,
+    current_key,
 )
 
 EVERY = 1 << 62
@@ -45,21 +51,39 @@ def scan_groups(engine: Engine, reach: float) -> None:
 @kernel
 def find_within(engine: Engine, reach: float) -> None:
     """The groups with a member within `reach` of the probe, from a source other than the tree."""
-    if engine.source == EXTERNAL:
+    if current_key(engine).source == EXTERNAL:
         engine.space.probe_reach = reach * ROUNDING_MARGIN
         engine.hits.size = int(ask(engine.space, ASK_SEARCH, NONE))
-    else:
+    elif current_key(engine).source == SCAN:
         scan_groups(engine, reach)
+    else:
+        engine.hits.size, group = 0, current_key(engine).root
+        while group != NONE:
+            push(engine.hits, group)
+            group = engine.groups[group].entry
+
+
+@inline
+def find_all(engine: Engine) -> None:
+    space = engine.space
+    if current_key(engine).source != TREE:
+        space.probe_row = NONE
+        find_within(engine, math.inf)
+        return
+    for axis in range(space.dimensions):
+        space.probe[axis], space.probe_high[axis] = -math.inf, math.inf
+    search.find_groups(engine, space.probe_high)
 
 
 @inline
 def find_near_probe(engine: Engine) -> None:
-    if engine.source != TREE:
+    key = current_key(engine)
+    if key.source != TREE:
         find_within(engine, engine.space.eps)
-    elif engine.trees.root == NONE:
-        engine.hits.size = 0
+    elif key.root == NONE:
+        engine.hits.size = engine.trees.deepest_end = 0
     else:
-        engine.trees.searches += 1
+        key.searches += 1
         search.find_groups(engine, engine.space.probe)
 
 
@@ -79,7 +103,7 @@ def find_near_group(engine: Engine, group: int) -> None:
     space = engine.space
     if engine.links.enabled and not engine.links.lists[group].partial:
         list_linked(engine.links, group, engine.hits)
-    elif engine.source != TREE:
+    elif current_key(engine).source != TREE:
         aim_at(space, engine.centres, group)
         find_within(engine, space.eps + engine.groups[group].radius)
     else:
@@ -91,13 +115,17 @@ def find_near_group(engine: Engine, group: int) -> None:
 
 @kernel
 def register(engine: Engine, group: int) -> None:
-    """Make known a group that is founded at the probe, right after a search there."""
-    if engine.source == TREE:
-        if engine.trees.root == NONE:
-            engine.trees.root = rtree.new_node(engine, 0, False)
+    """Make known a group that is created at the probe, right after a search there."""
+    key = current_key(engine)
+    key.groups += 1
+    if key.source == TREE:
+        if key.root == NONE:
+            key.root = rtree.new_node(engine, 0, False)
         rtree.insert(engine, rtree.leaf_near_search(engine), group)
         repack_if_worn(engine)
-    elif engine.source == EXTERNAL:
+    elif key.source == LIST:
+        engine.groups[group].entry, key.root = key.root, group
+    elif key.source == EXTERNAL:
         ask(engine.space, ASK_ADD, group)
 
 
@@ -105,19 +133,33 @@ def register(engine: Engine, group: int) -> None:
 def cover_probe(engine: Engine, number: int) -> None:
     """Make known that the group has a new member at the probe."""
     group = engine.groups[number]
-    if engine.source == TREE:
+    if current_key(engine).source == TREE:
         rtree.widen(engine, group.entry)
         return
     distance = take_root(engine.space, distance_in(engine.space, engine.centres, number))
     if distance > group.radius:
         group.radius = distance
-        if engine.source == EXTERNAL:
+        if current_key(engine).source == EXTERNAL:
             ask(engine.space, ASK_WIDEN, number)
 
 
 @kernel
 def deregister(engine: Engine, group: int) -> None:
-    if engine.source == TREE:
+    """A key that loses its last group starts again with an empty list."""
+    key = current_key(engine)
+    key.groups -= 1
+    if key.source == TREE:
         rtree.remove(engine, engine.groups[group].entry)
-    elif engine.source == EXTERNAL:
+        if key.groups == 0:
+            give_back(engine.trees.pool, key.root)
+    elif key.source == EXTERNAL:
         ask(engine.space, ASK_REMOVE, group)
+    elif key.root == group:
+        key.root = engine.groups[group].entry
+    elif key.source == LIST:
+        before = key.root
+        while engine.groups[before].entry != group:
+            before = engine.groups[before].entry
+        engine.groups[before].entry = engine.groups[group].entry
+    if key.groups == 0:
+        key.source, key.root, key.splits = LIST, NONE, 0

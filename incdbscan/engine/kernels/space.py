@@ -34,7 +34,7 @@ from incdbscan.engine.kernels.state import (
     Space,
 )
 
-LARGEST_MULTIPLIED_EXPONENT = 8
+LARGEST_MULTIPLIED_EXPONENT = 8  # `Metric` must raise eps to the power in the same way
 
 
 @inline

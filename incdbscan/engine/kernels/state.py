@@ -1,6 +1,9 @@
-"""Everything the engine remembers. Points, groups, nodes and components are row numbers in its tables."""
+"""Everything the engine remembers. Keys, points, groups, nodes and components are row numbers in its tables.
 
-from incdbscan.engine.jit import LANES, Int8, Int32, Struct, Table, UInt8, struct
+Each key is a clustering of its own. All keys share the tables, and kernels work on the current one.
+"""
+
+from incdbscan.engine.jit import LANES, Int8, Int32, Struct, Table, UInt8, inline, struct
 from incdbscan.engine.kernels.containers import Entry, Heap, Pool, Stack
 
 ABSENT, NOISE, BORDER, CORE = range(4)
@@ -9,7 +12,7 @@ BORN, SPLIT, MERGED, DIED = range(4)
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, CUSTOM = range(5)
 
 # Who answers "which groups are near this?"
-TREE, SCAN, EXTERNAL = range(3)
+LIST, TREE, SCAN, EXTERNAL = range(4)
 # What a kernel may ask of Python
 ASK_DISTANCE, ASK_ADD, ASK_WIDEN, ASK_REMOVE, ASK_SEARCH, ASK_NEAREST = range(6)
 
@@ -18,6 +21,26 @@ OVERSHOOT = 4  # a search may write so many items past its results
 PREFETCHED = 4  # how far a loop over scattered records looks ahead
 WIDE = 16  # dimensions; above, reading a whole block for one point costs more than LANES at once save
 SLAB_CLASSES = 32
+
+
+@struct
+class Key(Struct):
+    """One clustering. Times are int64 values that sort as the caller's times do."""
+
+    next_label: int
+    now: int
+    horizon: int  # times up to here have expired
+    size: Int32  # its live points
+    oldest: Int32  # by arrival
+    newest: Int32
+    earliest: Int32  # the top of its heap of times
+    groups: Int32
+    source: Int32
+    root: Int32  # of its R-tree of groups, or the first group of its LIST
+    splits: Int32  # in that tree, since it was packed
+    nodes_searched: int  # since the tree's cost was last judged
+    searches: Int32
+    groups_when_tree_lost: Int32
 
 
 @struct
@@ -53,10 +76,10 @@ class Group(Struct):
     home: Int32  # its component before this step
     members: Int32  # its cores and their borders, less those that this step touched
     member_cores: Int32
-    entry: Int32  # in the R-tree of groups
+    entry: Int32  # in the R-tree of groups, or the next group of a LIST
     tree: Int32  # the root of an R-tree of its own points, or NONE
     slab_class: Int8  # the slab has 2**slab_class slots
-    dense: bool  # so large that every member is core; the members' counts rest
+    dense: bool  # so large that every member is core; the members' counts are not updated
     compact: bool  # every member is within eps / 2 of its centre
     moved: bool  # to another component, in this step
     scanned: int  # blocks read while it had no tree, less what a tree would have cost
@@ -149,7 +172,6 @@ class Trees(Struct):
     children: Table[Int32]  # [entry]: a node, or in a leaf a group or a point
     boxes: Table[float]  # [entry // LANES, axis, low or high, entry % LANES]
     point_entries: Table[Int32]  # [point], for the points of a group that has a tree
-    root: int
     height: int  # of the highest tree so far
     queue: Table[Int32]
     deepest_start: int  # where the queue has the lowest level of nodes that the last search reached
@@ -157,9 +179,6 @@ class Trees(Struct):
     order: Table[Entry]  # [FANOUT], to split a node
     group_walk: Walk
     point_walk: Walk
-    splits: int  # in the tree of groups, since it was packed
-    searches: int
-    nodes_searched: int
 
 
 @struct
@@ -215,6 +234,9 @@ class Space(Struct):
     eps: float  # with the root taken
     limit: float  # eps, as kernels compare it
     join_limit: float  # just under eps / 2, likewise
+    given_eps: float  # in the caller's unit
+    sphere_radius: float  # in that unit, if distances are arcs; else 0
+    cosine: bool
     probe: Table[float]  # [axis]: the place that distances are measured from
     probe_high: Table[float]  # [axis]: the far corner, where the probe is a box
     probe_reach: float  # for an external search, with the root taken
@@ -224,15 +246,13 @@ class Space(Struct):
 
 @struct
 class PointTable(Struct):
-    """The live points: by id, by arrival and by time."""
+    """The points of all keys."""
 
     pool: Pool
     buckets: Table[Int32]  # a power of two of them
     buckets_filled: int  # how many there were when they were last filled
-    size: int
+    size: int  # the live ones
     arrivals: int
-    oldest: int
-    newest: int
     weighted: bool
     weights: Table[int]  # [point], if weighted
     given: Table[float]  # [point, given axis], where the metric changes the coordinates
@@ -240,16 +260,20 @@ class PointTable(Struct):
 
 
 @struct
-class Window(Struct):
-    """Times are int64 keys that sort as the caller's times do."""
+class TimeNode(Struct):
+    """A point's place in its key's heap of times."""
 
-    size: int
+    time: int
+    first_child: Int32
+    next: Int32  # sibling
+    previous: Int32  # sibling, or the parent of a first child
+
+
+@struct
+class Window(Struct):
+    size: int  # the most points that a key keeps
     timed: bool
-    now: int
-    horizon: int  # times up to here have expired
-    times: Table[int]  # [point]
-    pool: Pool
-    heap: Heap  # of points by time; an entry is stale once its point has left
+    times: Table[TimeNode]  # [point], if timed
 
 
 @struct
@@ -260,10 +284,11 @@ class Change(Struct):
     new_label: int
     old_role: UInt8
     new_role: UInt8
+    point: Int32
 
 
 @struct
-class Event(Struct):
+class ClusterEventRow(Struct):
     step: int
     kind: int
     label: int
@@ -278,7 +303,8 @@ class Step(Struct):
     number: int
     row: int  # the next one of the batch
     skipped: int  # rows of the batch
-    scored: int
+    arriving: int  # a point of the point table that is not clustered yet, or NONE
+    replaced: int  # the point whose id it took, or NONE
     under_way: bool
     labelled: bool
     leaving: Stack  # points
@@ -302,12 +328,23 @@ class Batch(Struct):
 
 
 @struct
+class IndexCostModel(Struct):
+    """When a key changes its source."""
+
+    most_listed: int  # a key keeps a LIST until it has so many groups
+    first_source: int  # which it then takes
+    searches_to_judge: int  # between two comparisons of TREE with EXTERNAL; 0 for none
+
+
+@struct
 class Engine(Struct):
     min_samples: int
-    source: int
-    noise_count: int
+    noise_count: int  # of all keys
     cluster_count: int
-    next_label: int
+    key: int  # the current one
+    key_pool: Pool
+    keys: Table[Key]
+    cost_model: IndexCostModel
     last_visit: int
     space: Space
     point_table: PointTable
@@ -337,4 +374,9 @@ class Engine(Struct):
     change_pool: Pool
     changes: Table[Change]
     event_pool: Pool
-    events: Table[Event]
+    cluster_events: Table[ClusterEventRow]
+
+
+@inline
+def current_key(engine: Engine) -> Key:
+    return engine.keys[engine.key]

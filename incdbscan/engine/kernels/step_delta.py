@@ -17,7 +17,7 @@ def touch_component(engine: Engine, number: int) -> None:
 
 @inline
 def withdraw(engine: Engine, number: int, members: int, cores: int) -> None:
-    """Take members off a component's books until the step's end shows where they belong."""
+    """Stop counting members towards a component, until the step's end shows where they belong."""
     touch_component(engine, number)
     component = engine.components[number]
     component.size -= members

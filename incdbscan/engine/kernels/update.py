@@ -4,16 +4,19 @@ Inserts come first, so a cluster that a moved point holds together is never take
 can stop for lack of room and go on where it was.
 """
 
-from incdbscan.engine.jit import inline, kernel, prefetch
-from incdbscan.engine.kernels import borders, counts, forest, groups, point_table, window
+import math
+
+from incdbscan.engine.jit import inline, kernel, prefetch, shared
+from incdbscan.engine.kernels import borders, counts, forest, groups, point_table
 from incdbscan.engine.kernels.change_log import report
 from incdbscan.engine.kernels.containers import NONE, pop, reserve
+from incdbscan.engine.kernels.index_choice import choose_source
 from incdbscan.engine.kernels.reconnect import reconnect_all
 from incdbscan.engine.kernels.slabs import set_core
 from incdbscan.engine.kernels.sources import find_near_point, find_near_probe
 from incdbscan.engine.kernels.space import aim_at_row, coordinate_index
-from incdbscan.engine.kernels.state import ABSENT, CORE, PREFETCHED, Engine
-from incdbscan.engine.kernels.step_delta import touch
+from incdbscan.engine.kernels.state import ABSENT, CORE, NOISE, PREFETCHED, Engine
+from incdbscan.engine.kernels.step_delta import remember, touch
 
 
 @kernel
@@ -46,29 +49,48 @@ def demote(engine: Engine, number: int) -> None:
 
 @inline
 def reserve_insert(engine: Engine, group: int) -> bool:
-    room = (
-        reserve(engine.point_table.pool, 1)
-        & groups.reserve_membership(engine, group)
-        & window.reserve_time(engine)
-    )
+    room = groups.reserve_membership(engine, group)
     if engine.links.enabled:
         room &= reserve(engine.links.pool, engine.hits.size)
     return room & reserve(engine.component_pool, engine.hits.size + 1)
 
 
+@inline
+def enter_as_noise(engine: Engine, number: int, row: int) -> None:
+    table, batch, point = engine.point_table, engine.batch, engine.points[number]
+    point.role = ABSENT
+    remember(engine, number, NONE)
+    point.role, point.core, point.reach, point.was_witness = NOISE, NONE, math.inf, False
+    point.next_border = point.previous_border = number
+    if table.weighted:
+        table.weights[number] = batch.weights[row] if len(batch.weights) else 1
+    for axis in range(table.given_dimensions):
+        table.given[number * table.given_dimensions + axis] = batch.given[row * table.given_dimensions + axis]
+
+
 @kernel
+def take_over(engine: Engine, new: int, old: int) -> None:
+    """A move: the new point carries on the old one's history, and the old one leaves unreported."""
+    touch(engine, old)
+    before, after = engine.points[old], engine.points[new]
+    after.old_role, after.old_component = before.old_role, before.old_component
+    before.old_role, before.old_component = ABSENT, NONE
+
+
+@shared
 def insert(engine: Engine, row: int) -> bool:
-    """Insert a row of the batch, or change nothing if there is no room."""
+    """Cluster the point `step.arriving`, which lies at a row of the batch, unless there is no room."""
+    if not choose_source(engine):
+        return False
     aim_at_row(engine.space, engine.batch.places, row)
     find_near_probe(engine)
     group = groups.choose_group(engine)
     if not reserve_insert(engine, group):
         return False
-    point = point_table.add_point(engine, row)
-    if engine.window.timed:
-        window.note_time(
-            engine, point, engine.batch.times[row] if len(engine.batch.times) else engine.window.now
-        )
+    point, engine.step.arriving = engine.step.arriving, NONE
+    enter_as_noise(engine, point, row)
+    if engine.step.replaced != NONE:
+        take_over(engine, point, engine.step.replaced)
     if group == NONE:
         group = groups.create_group(engine)
     count = counts.count_arrival(engine, group, counts.weight_of(engine, point))
@@ -147,9 +169,9 @@ def prefetch_surroundings(engine: Engine, number: int) -> None:
         prefetch(engine.slabs.places, coordinate_index(engine.space, point.slot, axis))
 
 
-@kernel
+@shared
 def finish_step(engine: Engine) -> bool:
-    """Remove the dismissed points and end the step, unless room ran out."""
+    """Remove the leaving points and end the step, unless room ran out."""
     leaving = engine.step.leaving
     for index in range(leaving.size):
         if index + 2 * PREFETCHED < leaving.size:
