@@ -13,6 +13,7 @@ NAMES = (
     "peers",
     "worst_cases",
     "variety",
+    "stream",
     "replay",
     "backtest",
     "service",

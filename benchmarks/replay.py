@@ -19,8 +19,8 @@ from benchmarks.rows import DATA, Row
 from benchmarks.timing import seconds
 from consumers.cli.main import main
 from consumers.demo import demo_events
-from consumers.pipeline import Settings
 from incdbscan import IncrementalDBSCAN, SlidingWindow
+from incdbscan.stream import Settings
 
 ROUNDS = 3
 TARGET = 3.0

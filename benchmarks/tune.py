@@ -14,9 +14,9 @@ import pyarrow.csv
 import incdbscan
 from benchmarks.rows import Row
 from benchmarks.shapes import SHAPES, agreement, best_agreement, shape
+from consumers.event_file import open_events
 from consumers.formats.source import Source
-from consumers.formats.table import open_table
-from consumers.pipeline import Fields
+from incdbscan.stream import Fields
 
 SEEDS = range(1_000, 1_020)  # none of which the method was shaped on
 ROWS = 500_000
@@ -67,7 +67,7 @@ def _seconds(rows: int) -> tuple[float, float]:
         command = [sys.executable, "-m", "consumers.cli", "tune", path, "--features", "x,y"]
         subprocess.run(command, check=True, capture_output=True)
         tuned = _processor_seconds()
-        with open_table(Source(path)) as table:
+        with open_events(Source(path)) as table:
             list(table.events(Fields(("x", "y"))))
         return tuned - started, _processor_seconds() - tuned
 

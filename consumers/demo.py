@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from consumers.pipeline import Settings
-from consumers.pipeline.events import Floats
+from incdbscan import Floats
+from incdbscan.stream import Settings
 
 DEMO_SETTINGS = Settings(
     features=("x", "y"),

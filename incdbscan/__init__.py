@@ -1,53 +1,72 @@
 """Exact DBSCAN on data that keeps changing.
 
-Names load on first use, so that importing the package costs nothing.
+Names load on first use, so that importing the package costs nothing. `incdbscan.stream`, `incdbscan.tuning`
+and `incdbscan.plotting` have further public names, for programs that build on them.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from incdbscan.engine.arrays import Floats, Ints, Mask
     from incdbscan.engine.changes import EVENT_KINDS, Change, Changes, ClusterEvent, Role
-    from incdbscan.engine.driver import precompile
     from incdbscan.engine.interrupts import Interrupted
-    from incdbscan.engine.metrics import METRICS, invalid_rows
-    from incdbscan.engine.saving import StateError
+    from incdbscan.engine.metrics import EARTH_RADIUS, METRICS, invalid_rows
     from incdbscan.engine.summaries import Cluster
+    from incdbscan.errors import InputError, StateError
     from incdbscan.model import IncrementalDBSCAN
     from incdbscan.plotting import plot
+    from incdbscan.stream import Records, Stream
     from incdbscan.tuning import Suggestion, suggest
     from incdbscan.window import SlidingWindow
 
 _MODULES = {
+    "engine.arrays": ("Floats", "Ints", "Mask"),
     "engine.changes": ("EVENT_KINDS", "Change", "Changes", "ClusterEvent", "Role"),
-    "engine.driver": ("precompile",),
     "engine.interrupts": ("Interrupted",),
-    "engine.metrics": ("METRICS", "invalid_rows"),
+    "engine.metrics": ("EARTH_RADIUS", "METRICS", "invalid_rows"),
+    "engine.summaries": ("Cluster",),
+    "errors": ("InputError", "StateError"),
     "model": ("IncrementalDBSCAN",),
     "plotting": ("plot",),
-    "engine.saving": ("StateError",),
+    "stream": ("Records", "Stream"),
     "tuning": ("Suggestion", "suggest"),
-    "engine.summaries": ("Cluster",),
     "window": ("SlidingWindow",),
 }
 __all__ = [
+    "EARTH_RADIUS",
     "EVENT_KINDS",
     "METRICS",
     "Change",
     "Changes",
     "Cluster",
     "ClusterEvent",
+    "Floats",
     "IncrementalDBSCAN",
+    "InputError",
     "Interrupted",
+    "Ints",
+    "Mask",
+    "Records",
     "Role",
     "SlidingWindow",
     "StateError",
+    "Stream",
     "Suggestion",
     "invalid_rows",
     "plot",
     "precompile",
     "suggest",
 ]
+
+
+def precompile() -> None:
+    """Compile the whole engine now, or load it from the cache, so that no later call waits for that."""
+    importlib.import_module(f"{__name__}.stream")
+    importlib.import_module(f"{__name__}.engine.jit").compile_entries()
+    importlib.import_module("pyarrow").array(
+        []
+    )  # Arrow imports pandas, if it is there, on its first conversion
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ from incdbscan.engine.arrays import NO_FLAGS, NO_POINTS
 from incdbscan.engine.changes import Changes
 from incdbscan.engine.kernels.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
 from incdbscan.engine.metrics import Distance
+from incdbscan.errors import StateError
 from incdbscan.model import Id, IncrementalDBSCAN
 
 SCORINGS = {False: SCORE_NONE, "noise": SCORE_NOISE, True: SCORE_ALL}
@@ -125,9 +126,7 @@ class SlidingWindow(saving.Saveable):
     @classmethod
     def _restore(cls, state: saving.State, metric: Distance | None) -> Self:
         if not (window := state.header.get("window")):
-            raise saving.StateError(
-                "this is a saved model, not a window: open it with IncrementalDBSCAN.load"
-            )
+            raise StateError("this is a saved model, not a window: open it with IncrementalDBSCAN.load")
         duration = (
             np.timedelta64(window["duration"], "ns") if window["in_nanoseconds"] else window["duration"]
         )

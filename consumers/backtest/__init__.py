@@ -1,1 +1,1 @@
-"""Runs the pipeline over history under many settings, and scores the alerts that each would have raised."""
+"""Replays history under many settings, and scores the alerts that each would have raised."""

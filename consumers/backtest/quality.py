@@ -6,7 +6,8 @@ import numpy as np
 
 from consumers.backtest.trace import Trace
 from consumers.backtest.truth import NO_INCIDENT, Truth
-from consumers.pipeline.events import Floats, Ints, Mask, Times
+from incdbscan import Floats, Ints, Mask
+from incdbscan.stream import Times
 
 
 class Detection(NamedTuple):

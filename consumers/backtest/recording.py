@@ -1,47 +1,48 @@
 """History, read once and kept for many replays."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from consumers.pipeline import Events
-from consumers.pipeline.events import Times
+from consumers.formats.spool import spool
+from incdbscan.stream import Events, Times
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Recording:
-    """Events whose positions count from 0. The batches are mapped from a file, so they may exceed memory."""
+    """Events whose positions count from 0. The tables are mapped from a file, so they may exceed memory."""
 
-    batches: list[pa.Buffer]
-    count: int
-    times: Times | None
+    tables: list[pa.Table]
+    widths: list[tuple[int, ...] | None]  # of each table
+    count: int = 0
+    times: Times | None = None
 
     def __iter__(self) -> Iterator[Events]:
-        return map(Events.from_bytes, self.batches)
+        for table, widths in zip(self.tables, self.widths, strict=False):
+            yield Events.from_arrow(table.to_batches()[0], widths).with_widths(self.widths[-1])
 
     def stop(self) -> None:
         """End the replays that are under way in this process, after their present batch."""
-        self.batches.clear()
+        self.tables.clear()
 
     def clock(self) -> Times | None:
         """The latest time seen at each event."""
         return None if self.times is None else np.fmax.accumulate(self.times)
 
 
-def record(batches: Iterable[Events], path: Path) -> Recording:
-    offsets, times, count = [0], [], 0
-    with path.open("wb") as file:
-        for events in filter(len, batches):
-            positions = np.arange(count, count + len(events))
-            file.write(dataclasses.replace(events, positions=positions).to_bytes())
-            offsets.append(file.tell())
-            count += len(events)
-            if events.times is not None:
-                times.append(events.times)
-    with pa.memory_map(str(path)) as mapped:
-        buffers = [mapped.read_buffer(end - start) for start, end in itertools.pairwise(offsets)]
-    return Recording(buffers, count, np.concatenate(times) if times else None)
+def record(batches: Iterable[Events], scratch: Path) -> Recording:
+    recording = Recording([], [])
+
+    def numbered(events: Events) -> pa.RecordBatch:
+        positions = np.arange(recording.count, recording.count + len(events))
+        recording.count += len(events)
+        recording.widths.append(events.widths)
+        return dataclasses.replace(events, positions=positions, extra={}).to_arrow()
+
+    recording.tables = spool(map(numbered, filter(len, batches)), scratch)
+    times = [events.times for events in recording if events.times is not None]
+    recording.times = np.concatenate(times) if times else None
+    return recording

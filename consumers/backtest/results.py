@@ -8,8 +8,8 @@ import pyarrow as pa
 from consumers.backtest.quality import Quality, Score
 from consumers.backtest.ranking import Ranking
 from consumers.backtest.trial import Trial
-from consumers.pipeline import Settings, format_span
 from consumers.text_table import TextTable
+from incdbscan.stream import Settings, format_span
 
 DELAY_UNITS = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 

@@ -7,8 +7,8 @@ import numpy as np
 
 import incdbscan
 from consumers.backtest.recording import Recording
-from consumers.pipeline import Pipeline, Records, Settings, paced, preload
-from consumers.pipeline.events import Floats, Mask
+from incdbscan import Floats, Mask, Records, Stream
+from incdbscan.stream import Settings
 
 ABSENT = incdbscan.Role.ABSENT.value
 
@@ -31,37 +31,36 @@ class Trace:
     seconds: float = 0.0
 
     def add(self, records: Records, clusters_before: int) -> None:
-        steps, alerts, points = records.steps, records.alerts, records.points
-        arrived = steps.roles != ABSENT
-        self.judged[steps.positions] = steps.warm & arrived
-        self.flagged[steps.positions[alerts["noise"].at]] = True
-        self.paged[steps.positions[alerts["episode_opened"].at]] = True
+        steps, points = records.steps, records.of_kind("point")
+        positions, arrived = steps["position"], steps["role"] != ABSENT
+        self.judged[positions] = steps["warm"] & arrived
+        self.flagged[positions[records.of_kind("noise")["at"]]] = True
+        self.paged[positions[records.of_kind("episode_opened")["at"]]] = True
         if self.scores is not None:
-            self.scores[steps.positions] = steps.scores
-        self.steps += len(steps)
-        self.alerts += len(alerts["noise"]) + len(alerts["new_cluster"])
+            self.scores[positions] = steps["score"]
         self.arrivals += int(np.count_nonzero(arrived))
-        self.noise_arrivals += int(np.count_nonzero(steps.roles == incdbscan.Role.NOISE.value))
-        gains = np.where(np.isin(incdbscan.EVENT_KINDS, ("born", "split")), 1, -1)[records.clusters.kinds]
-        self.cluster_steps += clusters_before * len(steps) + int(gains @ (len(steps) - records.clusters.at))
-        stayed = (points.roles != ABSENT) & (points.old_roles != ABSENT)
-        self.relabelled += int(np.count_nonzero(stayed & (points.labels != points.old_labels)))
+        self.noise_arrivals += int(np.count_nonzero(steps["role"] == incdbscan.Role.NOISE.value))
+        opened, closed = (
+            len(steps) - records.of_kind(*kinds)["at"] for kinds in (("born", "split"), ("merged", "died"))
+        )
+        self.cluster_steps += clusters_before * len(steps) + int(opened.sum() - closed.sum())
+        stayed = (points["role"] != ABSENT) & (points["old_role"] != ABSENT)
+        self.relabelled += int(np.count_nonzero(stayed & (points["label"] != points["old_label"])))
 
 
 def trace(settings: Settings, recording: Recording, score_all: bool) -> Trace:
-    """Replay through the pipeline that the service runs, so that the alerts are the service's own."""
-    preload()  # so that the first setting's speed is comparable
+    """Replay through the stream that the service runs, so that the alerts are the service's own."""
+    incdbscan.precompile()  # so that the first setting's speed is comparable
     judged, flagged, paged = np.zeros((3, recording.count), np.bool_)
     result = Trace(settings, judged, flagged, paged, np.full(recording.count, np.nan) if score_all else None)
-    started = time.perf_counter()
-    pipeline = Pipeline(dataclasses.replace(settings, emit=("alerts",)), score_all)
-    # The times may have been read for another setting, or for the truth.
-    batches = (events if settings.timed else dataclasses.replace(events, times=None) for events in recording)
-    clusters = 0
-    for outcome in paced(pipeline, batches):
-        result.add(outcome.records, clusters)
-        clusters = pipeline.stats.clusters
-    result.seconds = time.perf_counter() - started
+    started, stream, clusters = time.perf_counter(), Stream(settings), 0
+    for records in stream.replay(recording, now=None, keep=["scores"] if score_all else []):
+        result.add(records, clusters)
+        clusters = stream.stats.clusters
+    result.seconds, stats = time.perf_counter() - started, stream.stats
+    result.steps, result.alerts = stats.steps, stats.alerts["noise"] + stats.alerts["new_cluster"]
     if isinstance(settings.scale, str) and settings.key is None and settings.baseline is None:
-        result.settings = dataclasses.replace(settings, scale=pipeline.divisors())
+        divisors = stream.divisors() or ()
+        if len(divisors) == len(settings.features):  # else a feature is an array, which takes only one
+            result.settings = dataclasses.replace(settings, scale=divisors)
     return result

@@ -8,7 +8,7 @@ from consumers.backtest.quality import Quality, judge
 from consumers.backtest.recording import Recording
 from consumers.backtest.trace import Trace, trace
 from consumers.backtest.truth import Truth
-from consumers.pipeline import Settings
+from incdbscan.stream import Settings
 
 
 class BacktestInput(NamedTuple):

@@ -10,12 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consumers.errors import InputError
-from consumers.formats.names import shown
+from consumers.event_file import open_events
 from consumers.formats.source import Source
-from consumers.formats.table import open_table
-from consumers.pipeline import Events
-from consumers.pipeline.events import Ints, Mask, Times
+from incdbscan import InputError, Ints, Mask
+from incdbscan.stream import Events, Fields, Times, shown
 
 NO_INCIDENT = -1
 ANOMALOUS = r"^(1([.,]0*)?|true|t|yes|y|anomaly|anomalous|outlier)$"
@@ -73,7 +71,7 @@ class TruthColumn:
             )
         self._marks.append(marked)
         if events.keys is not None:
-            self._keys.append(events.keys.cast(pa.large_string()).dictionary_encode())
+            self._keys.append(events.keys.to_arrow().dictionary_encode())
         return events
 
     def truth(self) -> Truth:
@@ -126,8 +124,13 @@ def read_periods(path: Path, series: str, time_format: str | None) -> Times:
 def _read_table(path: Path, time_format: str | None) -> Times:
     """The periods may be written as the events' times are, or plainly."""
     try:
-        with open_table(Source(str(path), time_format)) as table:
-            return table.times(["start", "end"])
+        with open_events(Source(str(path))) as file:
+            columns = (
+                file.events(Fields(time=name, timed=True, time_format=time_format))
+                for name in ("start", "end")
+            )
+            ends = [Events.concat(list(batches)) for batches in columns]
+        return np.column_stack([np.asarray(events.times)[np.argsort(events.positions)] for events in ends])
     except InputError:
         if time_format is None:
             raise

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from consumers.backtest.trial import BacktestInput, Trial, run_trial
-from consumers.errors import InputError, RunError, import_extra
-from consumers.pipeline import Settings
+from consumers.errors import RunError, import_extra
+from incdbscan import InputError
+from incdbscan.stream import Settings
 
 CONNECT_SECONDS = 10
 

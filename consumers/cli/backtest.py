@@ -8,9 +8,9 @@ import click
 from consumers.cli.command import command
 from consumers.cli.history import Origin, source_options
 from consumers.cli.options import sweep_options
-from consumers.errors import InputError
 from consumers.formats.writers import check_outputs, replacing, write_table
-from consumers.pipeline import Settings
+from incdbscan import InputError
+from incdbscan.stream import Settings
 
 
 @command
@@ -75,9 +75,9 @@ def backtest(
     workers = dask_workers(scheduler) if scheduler else local_workers(jobs)
     with tempfile.TemporaryDirectory(prefix="incdbscan-", ignore_cleanup_errors=True) as scratch:
         with workers as started:
-            inputs = read_input(source, sweep, truth, split, Path(scratch))
+            inputs, sweep = read_input(source, sweep, truth, split, Path(scratch))
             ranking = rank(run_sweep(sweep, inputs, started), inputs, max_false_episodes)
-        config = _config(ranking.winner.explicit, source) if ranking.winner else None
+        config = _config(ranking.winner.explicit) if ranking.winner else None
         click.echo(summary(ranking, config), err=out == "-")
         if out:
             write_table(out, result_table(ranking))
@@ -91,7 +91,7 @@ def backtest(
             path.write_text(config, encoding="utf-8")
 
 
-def _config(settings: Settings, source: Origin) -> str:
+def _config(settings: Settings) -> str:
     """TOML that makes `replay` and `run` raise the same alerts. `Settings` lacks a baseline's path."""
     baseline = click.get_current_context().params["baseline"]
-    return settings.to_toml(time_format=source.time_format, baseline=baseline and str(baseline))
+    return settings.to_toml(baseline=baseline)

@@ -1,4 +1,4 @@
-"""`incdbscan demo`: a generated stream through the real pipeline."""
+"""`incdbscan demo`: a generated stream through a real replay."""
 
 import tempfile
 from dataclasses import replace
@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-import incdbscan
 from consumers.cli.command import command
 from consumers.cli.history import Origin
 from consumers.cli.replay import Outputs, report_option, run_replay
 from consumers.demo import DEMO_SETTINGS, demo_events
 from consumers.formats.source import Source
 from consumers.formats.writers import replacing, write_table
-from consumers.pipeline import Outcome
+from incdbscan import Records
+from incdbscan.stream import RECORD_KINDS
 
 STORY = {
     "born": "cluster {label} is born",
@@ -57,11 +57,10 @@ def demo(
         )
 
 
-def _tell_story(outcome: Outcome) -> None:
-    steps, clusters = outcome.steps, outcome.records.clusters
-    assert steps.times is not None
-    for at, kind, label, other, size in zip(
-        *vars(clusters.take(steps.warm[clusters.at])).values(), strict=True
-    ):
-        line = STORY[incdbscan.EVENT_KINDS[kind]].format(label=label, other=other, size=size)
-        tqdm.write(f"{steps.times[at].item():%H:%M}  {line}")
+def _tell_story(records: Records) -> None:
+    for at, label, other, size, kind in records.of_kind(*STORY)[
+        ["at", "label", "other", "size", "kind"]
+    ].tolist():
+        if records.steps["warm"][at]:
+            line = STORY[RECORD_KINDS[kind]].format(label=label, other=other, size=size)
+            tqdm.write(f"{records.steps['time'].astype('datetime64[us]')[at].item():%H:%M}  {line}")

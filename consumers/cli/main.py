@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from consumers.errors import InputError, RunError
+from consumers.errors import RunError, with_flags
+from incdbscan import InputError
 
 COMMANDS = {
     "demo": "Watch clusters appear, drift, merge and split in a generated stream.",
@@ -41,7 +42,7 @@ class LazyGroup(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise UnusableInput(str(error)) from error
+            raise UnusableInput(with_flags(error)) from error
         except BrokenPipeError:
             raise  # As after `| head`: click exits without a word.
         except (RunError, OSError) as error:

@@ -7,16 +7,15 @@ import click
 
 from consumers.cli.command import command
 from consumers.cli.connection import connection_from, connection_options
-from consumers.cli.options import field_options, time_format_option
+from consumers.cli.options import field_options
 from consumers.formats.source import Source
-from consumers.pipeline import Fields
+from incdbscan.stream import Fields
 
 
 @command
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
 @click.option("--topic", required=True, metavar="TOPIC", help="Created if missing, to keep everything.")
 @field_options
-@time_format_option
 @click.option("--skip-bad-rows", is_flag=True, help="Count the unusable rows and go on.")
 @click.option("--partitions", type=click.IntRange(1), metavar="N", help="Of a new topic.  [default: 1]")
 @click.option(
@@ -36,19 +35,18 @@ def produce(
     """
     from tqdm import tqdm
 
-    from consumers.formats.table import open_table
-    from consumers.kafka.publishing import Outgoing, publish
+    from consumers.event_file import open_events
+    from consumers.kafka.from_file import file_messages
+    from consumers.kafka.publishing import publish
 
     connection = connection_from(arguments)
-    with open_table(Source(file, **arguments)) as table:
-        batches = (
-            Outgoing(rows.values, rows.keys or rows.ids, rows.times) for rows in table.messages(fields)
-        )
+    with open_events(Source(file, **arguments)) as events:
+        batches = file_messages(events, fields)
         with (
             closing(connection.open()) as client,
-            tqdm(total=table.rows, unit=" events", leave=False, disable=None) as bar,
+            tqdm(total=events.rows, unit=" events", leave=False, disable=None) as bar,
         ):
             for count in publish(client, topic, batches, partitions, rate):
                 bar.update(count)
-    skipped = f"; skipped {table.skipped:,} bad rows" if table.skipped else ""
-    click.echo(f"Published {table.rows:,} events to topic {topic}{skipped}.", err=True)
+    skipped = f"; skipped {events.skipped:,} bad rows" if events.skipped else ""
+    click.echo(f"Published {events.rows:,} events to topic {topic}{skipped}.", err=True)

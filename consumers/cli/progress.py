@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tqdm import tqdm
 
 from consumers.cli.history import History
-from consumers.pipeline import Events
+from incdbscan.stream import Events
 
 
 def progress(past: History, bar: bool = True) -> Generator[Events, None, None]:
@@ -14,11 +14,11 @@ def progress(past: History, bar: bool = True) -> Generator[Events, None, None]:
 
     The bar shows only on a terminal. Close this iterator before the history, so that no read is under way.
     """
-    batches = iter(past)
+    batches = past.batches
     meter = tqdm(unit=" events", unit_scale=True, leave=False, disable=None if bar else True, delay=0.5)
     with ThreadPoolExecutor(1, "read") as reader, meter:
         events = next(batches, None)  # On this thread, so that Ctrl-C can stop the sort of a large file.
-        meter.total = past.rows
+        meter.total = past.reader.rows
         while events is not None:
             following = reader.submit(next, batches, None)
             yield events

@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
 
-import numpy as np
-
 from consumers.cli.history import History, Origin
 from consumers.cli.progress import progress
-from consumers.errors import InputError
-from consumers.formats.source import SKIP_ADVICE
-from consumers.pipeline import Events, Outcome, Rejection, Settings
-from consumers.pipeline.screening import screen
+from consumers.errors import with_flags
+from consumers.event_file import SKIP_ADVICE
+from incdbscan import InputError, Records
+from incdbscan.stream import Events, Refusal, Settings, validate
 
 FAULTS = {
     "invalid": "unusable events",
@@ -24,42 +22,44 @@ BAD_ROWS = ("invalid", "future")
 
 
 class Refusals:
-    """Counts the events that the pipeline refuses. A file's bad row stops the run, unless told to skip it."""
+    """Counts the events that a stream refuses. A file's bad row stops the run, unless told to skip it."""
 
     def __init__(self, past: History, source: Origin) -> None:
         self._past, self._name = past, source.name
         self._strict = source.file is not None and not source.file.skip_bad_rows
         self._counts: Counter[str] = Counter()
-        self._first: dict[str, Rejection] = {}
+        self._first: dict[str, Refusal] = {}
 
-    def observe(self, outcome: Outcome) -> None:
-        self._count(outcome.rejected)
+    def observe(self, records: Records) -> None:
+        self._count(records.refused)
 
     def usable(self, settings: Settings) -> Generator[Events, None, None]:
-        """The history without the events that are wrong in themselves, for use outside a pipeline."""
+        """The history without the events that are wrong in themselves, for use outside a stream."""
         with closing(progress(self._past)) as batches:
             for events in batches:
-                rejected = sorted(screen(events, settings, np.datetime64("now")))
-                self._count(rejected)
-                yield events.without(rejected)[0]
+                refused = validate(events, settings)
+                self._count(refused)
+                yield events.without(refused)
 
     def require_events(self, accepted: int) -> None:
         if not accepted:
             raise InputError("; ".join([f"{self._name} has no usable events", *self.lines()]))
 
     def lines(self) -> list[str]:
-        unread = [f"Skipped unreadable rows: {self._past.skipped:,}"] if self._past.skipped else []
+        unread = (
+            [f"Skipped unreadable rows: {self._past.reader.skipped:,}"] if self._past.reader.skipped else []
+        )
         return unread + [
             f"Skipped {FAULTS[kind]}: {count:,}, first at {self._describe(self._first[kind])}"
             for kind, count in self._counts.items()
         ]
 
-    def _count(self, rejected: Sequence[Rejection]) -> None:
-        for rejection in rejected:
-            if self._strict and rejection.kind in BAD_ROWS:
-                raise InputError(self._describe(rejection) + SKIP_ADVICE)
-            self._counts[rejection.kind] += 1
-            self._first.setdefault(rejection.kind, rejection)
+    def _count(self, refused: Sequence[Refusal]) -> None:
+        for refusal in refused:
+            if self._strict and refusal.kind in BAD_ROWS:
+                raise InputError(self._describe(refusal) + SKIP_ADVICE)
+            self._counts[refusal.kind] += 1
+            self._first.setdefault(refusal.kind, refusal)
 
-    def _describe(self, rejection: Rejection) -> str:
-        return f"{self._past.place(rejection.position)}: {rejection.reason}"
+    def _describe(self, refusal: Refusal) -> str:
+        return f"{self._past.reader.place(refusal.row)}: {with_flags(refusal.reason)}"

@@ -1,4 +1,4 @@
-"""`incdbscan replay`: history through the pipeline."""
+"""`incdbscan replay`: history through a stream."""
 
 import sys
 import time
@@ -8,19 +8,19 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import click
-import numpy as np
 
+import incdbscan
 from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import settings_options
 from consumers.cli.progress import progress
 from consumers.cli.refusals import Refusals
 from consumers.cli.summary import summary
-from consumers.errors import InputError
-from consumers.formats.writers import RecordWriter, check_outputs, open_records, replacing, write_table
-from consumers.pipeline import Outcome, Pipeline, Records, Settings, paced, preload, record_schema
+from consumers.formats.writers import check_outputs, open_records, replacing, write_table
+from incdbscan import InputError, Records, Stream
+from incdbscan.stream import Settings, record_schema
 
-Observer = Callable[[Outcome], None]
+Observer = Callable[[Records], None]
 
 report_option = click.option("--report", metavar="FILE.html", help="Write a page that shows the stream.")
 
@@ -59,27 +59,30 @@ def run_replay(
     source: Origin, settings: Settings, outputs: Outputs, observers: Sequence[Observer] = ()
 ) -> None:
     _check(outputs, source, settings)
-    report = None
     if outputs.report:
         from consumers.web.replay import ReplayReport
-
-        report = ReplayReport(settings, source=source.name)
-        observers = [*observers, report.observe]
-    pipeline, started = Pipeline(settings), time.perf_counter()
+    incdbscan.precompile()  # start-up is no part of the replay's rate
+    started = time.perf_counter()
     with history(source, settings.fields) as past:
-        started += _load_libraries()
+        stream = Stream(past.completed(settings))
         refusals = Refusals(past, source)
+        report = ReplayReport(stream, source.name) if outputs.report else None
+        observers = [*observers, report.observe] if report else observers
         with open_records(outputs.out, record_schema(settings)) as out:
             with _writing_behind(out) as write:
-                _stream(
-                    past, pipeline, [refusals.observe, write, *observers], bar=not _floods(outputs, settings)
+                _feed(
+                    past,
+                    stream,
+                    [refusals.observe, write, *observers],
+                    bar=not _floods(outputs, settings),
+                    for_report=bool(report),
                 )
             seconds = time.perf_counter() - started
-            refusals.require_events(pipeline.stats.steps)
-            _write_state(pipeline, outputs)
+            refusals.require_events(stream.stats.steps)
+            _write_state(stream, outputs)
             if report and outputs.report:
-                report.write(outputs.report, pipeline)
-        click.echo("\n".join([*summary(pipeline, seconds), *refusals.lines()]), err=True)
+                report.write(outputs.report)
+        click.echo("\n".join([*summary(stream, seconds), *refusals.lines()]), err=True)
     if outputs.report:
         click.echo(f"Report: {outputs.report}", err=True)
 
@@ -93,27 +96,20 @@ def _check(outputs: Outputs, source: Origin, settings: Settings) -> None:
     check_outputs([outputs.out, outputs.final], [outputs.save, outputs.report], inputs=[source.path])
 
 
-def _load_libraries() -> float:
-    """The seconds that it took, which are no part of the replay's rate."""
-    started = time.perf_counter()
-    preload()
-    return time.perf_counter() - started
-
-
 def _floods(outputs: Outputs, settings: Settings) -> bool:
     """Whether records go to the terminal, where they would break up a progress bar."""
     return bool(settings.emit) and outputs.out in (None, "-") and sys.stdout.isatty()
 
 
-def _stream(past: History, pipeline: Pipeline, observers: Sequence[Observer], bar: bool) -> None:
+def _feed(past: History, stream: Stream, observers: Sequence[Observer], bar: bool, for_report: bool) -> None:
     with closing(progress(past, bar)) as batches:
-        for outcome in paced(pipeline, batches, now=np.datetime64("now")):
+        for records in stream.replay(batches, keep=["points"] if for_report else []):
             for observe in observers:
-                observe(outcome)
+                observe(records)
 
 
 @contextmanager
-def _writing_behind(out: RecordWriter) -> Iterator[Observer]:
+def _writing_behind(write: Observer) -> Iterator[Observer]:
     """Encode and write each batch's records on a second thread, while the engine works on the next."""
     writes: list[Future[None]] = []
 
@@ -121,22 +117,21 @@ def _writing_behind(out: RecordWriter) -> Iterator[Observer]:
         if writes:
             writes.pop().result()
 
-    def encode(records: Records) -> None:
-        for piece in records.pieces():
-            out.write(piece)
-
-    def write(outcome: Outcome) -> None:
+    def hand_over(records: Records) -> None:
         wait()
-        writes.append(writer.submit(encode, outcome.records))
+        writes.append(writer.submit(write, records))
 
     with ThreadPoolExecutor(1, "write") as writer:
-        yield write
+        yield hand_over
         wait()
 
 
-def _write_state(pipeline: Pipeline, outputs: Outputs) -> None:
+def _write_state(stream: Stream, outputs: Outputs) -> None:
     if outputs.final:
-        write_table(outputs.final, pipeline.final())
+        write_table(
+            outputs.final,
+            stream.points().select(["key"] * bool(stream.settings.key) + ["id", "label", "role"]),
+        )
     if outputs.save:
         with replacing(outputs.save) as path:
-            path.write_bytes(pipeline.snapshot())
+            path.write_bytes(stream.to_bytes())

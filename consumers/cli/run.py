@@ -9,7 +9,7 @@ import click
 
 from consumers.cli.command import command
 from consumers.cli.connection import connection_from, connection_options
-from consumers.cli.options import settings_options, time_format_option
+from consumers.cli.options import settings_options
 from consumers.cli.values import DURATION, MOMENT
 from consumers.kafka.job import Job
 
@@ -21,7 +21,6 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 @click.option("--output", required=True, metavar="TOPIC", help="The topic for records.")
 @click.option("--group", required=True, metavar="NAME", help="The workers of one group share the work.")
 @settings_options
-@time_format_option
 @click.option("--alerts", metavar="TOPIC", help="A topic of their own for alerts.  [default: OUTPUT]")
 @click.option("--dead-letters", metavar="TOPIC", help="For bad events.  [default: OUTPUT.dead-letters]")
 @click.option("--state-topic", metavar="TOPIC", help="For journal and snapshots.  [default: GROUP.state]")

@@ -1,11 +1,12 @@
 """What a replay says when it ends."""
 
-from consumers.pipeline import Pipeline, format_span
-from incdbscan.tuning.explanations import counted
+from incdbscan import Stream
+from incdbscan.stream import format_span
+from incdbscan.tuning import counted
 
 
-def summary(pipeline: Pipeline, seconds: float) -> list[str]:
-    stats, settings = pipeline.stats, pipeline.settings
+def summary(stream: Stream, seconds: float) -> list[str]:
+    stats, settings = stream.stats, stream.settings
     keys = f", under {counted(stats.keys, 'key')}" if settings.key else ""
     lines = [f"Events:   {stats.steps:,} in {seconds:.2f} s ({stats.steps / seconds:,.0f} a second){keys}"]
     if settings.baseline is None:
@@ -13,16 +14,16 @@ def summary(pipeline: Pipeline, seconds: float) -> list[str]:
         changes = f"{counted(stats.split, 'split')}, {counted(stats.merged, 'merge')}"
         lines.append(f"Now:      {live}, {stats.noise / max(stats.points, 1):.1%} noise")
         lines.append(f"Clusters: {stats.born:,} born, {changes}, {stats.died:,} died")
-    lines.append(f"Alerts:   {_alerts(pipeline)}")
-    if isinstance(settings.scale, str) and (divisors := pipeline.divisors()):
+    lines.append(f"Alerts:   {_alerts(stream)}")
+    if isinstance(settings.scale, str) and (divisors := stream.divisors()):
         lines.append(f"Scale:    {','.join(f'{divisor:.6g}' for divisor in divisors)}")
     return lines
 
 
-def _alerts(pipeline: Pipeline) -> str:
-    alerts = pipeline.stats.alerts
-    if not pipeline.stats.warm_steps:
-        warm_up = pipeline.settings.warm_up_span
+def _alerts(stream: Stream) -> str:
+    alerts = stream.stats.alerts
+    if not stream.stats.warm_steps:
+        warm_up = stream.settings.warm_up_span
         unit = " events" if isinstance(warm_up, int) else ""
         return f"none, as the stream ended within the --warm-up of {format_span(warm_up)}{unit}"
     still_open = alerts["episode_opened"] - alerts["episode_closed"]

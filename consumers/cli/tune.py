@@ -1,6 +1,6 @@
 """`incdbscan tune`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,10 +13,10 @@ from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import open_settings_options
 from consumers.cli.refusals import Refusals
 from consumers.cli.values import Spelling
-from consumers.errors import InputError, import_extra
+from consumers.errors import import_extra
 from consumers.formats.writers import check_outputs
-from consumers.pipeline import Events, Settings
-from consumers.tune import features, tuning
+from incdbscan import InputError, tuning
+from incdbscan.stream import Events, Settings
 
 
 def _share(text: str) -> float:
@@ -61,20 +61,19 @@ def tune(
       incdbscan replay quakes.csv --config quakes.toml --final final.csv
     """
     # A missing extra or a bad path should show before the work, not after it.
-    comparing = import_extra("consumers.tune.compare", "sklearn") if compare else None
+    comparing = import_extra("consumers.comparison", "sklearn") if compare else None
     reporting = import_extra("consumers.web.tune", "report") if report else None
     check_outputs([], [report], inputs=[source.path])
-    if click.get_current_context().get_parameter_source("scale") is not click.core.ParameterSource.DEFAULT:
-        given = {"scale": None} | given  # `--scale none` is a choice too.
     with _opened(source, given, truth, keep_truth=compare) as (past, draft):
         events, skipped = _read(past, draft, source)
+        draft = past.completed(draft)
     found = tuning.tune(events, draft, given, noise)
     lines = [*skipped, *found.reasons, *(f"Warning: {warning}" for warning in found.warnings)]
     click.echo("\n".join(lines), err=True)
     comparison = comparing.compare(found, truth) if comparing else None
     if comparison:
         click.echo("\n".join(["", comparison.caption, str(comparison.table())]), err=True)
-    config = found.config(source.time_format)
+    config = found.config()
     if reporting:
         reporting.write_tune_page(report, source.name, found, config, comparison)
         click.echo(f"Report: {report}", err=True)
@@ -86,31 +85,23 @@ def _opened(
     source: Origin, given: dict[str, Any], truth: str | None, keep_truth: bool
 ) -> Iterator[tuple[History, Settings]]:
     """The history, and the settings so far: all but `eps` and `min_samples`."""
-    extra = [truth] if truth and keep_truth else []
+    extra = (truth,) if truth and keep_truth else ()
     if source.file is None:
         from consumers.kafka.history import numeric_fields
 
         assert source.connection is not None and source.topic is not None
-        draft = _draft(given, given.get("features") or numeric_fields(source.connection, source.topic), truth)
+        draft = tuning.draft_settings(
+            given, given.get("features") or numeric_fields(source.connection, source.topic), truth
+        )
         # Messages have timestamps, which give the alerts a day.
-        with history(source, replace(draft.fields, timed=True), extra) as past:
+        with history(source, replace(draft.fields, timed=True, extra=extra)) as past:
             yield past, draft
     else:
-        from consumers.formats.table import open_table
+        from consumers.event_file import open_events
 
-        with open_table(source.file) as table:  # once, since standard input cannot be read again
-            draft = _draft(given, given.get("features") or table.numeric_columns(), truth)
-            yield History(table, table.events(draft.fields, extra)), draft
-
-
-def _draft(given: dict[str, Any], numeric: Sequence[str], truth: str | None) -> Settings:
-    reshaped = given.get("scale") or given.get("lags", 1) > 1
-    metric = given.get("metric", "euclidean" if reshaped else None)
-    taken = [given.get("id"), given.get("time"), given.get("key"), truth]
-    names = given.get("features") or features.candidates(numeric, taken, metric)
-    if metric is None and len(names) == 2 and (place := features.coordinates(names)):
-        names, metric = place, "geo"
-    return Settings(**{"eps": 1.0, **given, "features": names, "metric": metric or "euclidean"})
+        with open_events(source.file) as table:  # once, since standard input cannot be read again
+            draft = tuning.draft_settings(given, given.get("features") or table.numeric_columns(), truth)
+            yield History(table, table.events(replace(draft.fields, extra=extra))), draft
 
 
 def _read(past: History, draft: Settings, source: Origin) -> tuple[Events, list[str]]:

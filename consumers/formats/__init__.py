@@ -1,1 +1,1 @@
-"""The edge to files: events are read from them, and records and tables are written to them."""
+"""Bytes to Arrow tables and back. Nothing here knows what an event is."""

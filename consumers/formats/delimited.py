@@ -5,13 +5,17 @@ import mmap
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
-from consumers.errors import InputError
+import numpy as np
+import pyarrow as pa
+
+from consumers.formats.format import MAX_LINE_BYTES, Chunk, Format, chunk_rows
 from consumers.formats.header import Line, find_header, fits, split_lines
-from consumers.formats.layout import MAX_LINE_BYTES, Flaws, Request
-from consumers.formats.names import matches
-from consumers.formats.sql import Database, first_row, literal, path_literal
+from consumers.formats.sql import Database, connect, first_row, literal, path_literal
+from incdbscan import InputError
+from incdbscan.stream import NameIndex, Wanted
 
 TOTAL = re.compile(r"((grand )?totals?|sum):?\s*", re.IGNORECASE)
 FRACTION = re.compile(r"[-+]?\d+[.,]\d+([eE][-+]?\d+)?")
@@ -23,41 +27,45 @@ CAUSES = {
 }
 
 
-class Delimited:
-    def __init__(self, path: Path, name: str, wanted: Sequence[str]) -> None:
-        self._path, self._name = path, name
+class Delimited(Format):
+    def __init__(self, path: Path, name: str, wanted: Sequence[str], scratch: Path) -> None:
+        self._path, self._name, self._scratch = path, name, scratch
         self._header = find_header(path, wanted)
         self.columns = self._header.names
-        named = any(matches(column, self.columns) for column in wanted)
-        if not named and any(map(FRACTION.fullmatch, self.columns)):
+        if not NameIndex(self.columns).needed_for(wanted) and any(map(FRACTION.fullmatch, self.columns)):
             raise InputError(f"{name} has no header; add a first line that names its columns")
-        self.decimal_comma = True if self._header.separator == ";" else None
+        self.decimal = "comma" if self._header.separator == ";" else None
 
-    def load(self, database: Database, request: Request) -> Flaws:
+    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        chosen, start = NameIndex(self.columns).needed_for(wanted.names) or [0], 0
+        with closing(connect(self._scratch)) as database:
+            self._load(database, chosen)
+            (count,) = first_row(database, "SELECT count(*) FROM cells")
+            if count and self._ends_with_total():
+                count -= 1
+                self.note_flaws(1, f"{self.place(count)} of {self._name}: it is a row of totals")
+            for batch in database.sql(f"FROM cells WHERE rowid < {count}").to_arrow_reader(
+                chunk_rows(len(chosen))
+            ):
+                table = pa.table(batch.columns, [self.columns[index] for index in chosen])
+                yield Chunk(table, np.arange(start, start := start + len(batch)))
+
+    def _load(self, database: Database, chosen: list[int]) -> None:
         every = [f"cell{index}" for index in range(len(self.columns))]
-        numbers = set(request.numbers)
-        chosen = [
-            f"{every[column] if column in numbers else _trimmed(every[column])} AS c{index}"
-            for index, column in enumerate(request.columns)
-        ]
         # A thread that starts within a quoted cell can take that cell's lines for rows.
         last_quote = self._last_quote()
         database.execute(f"""
-            CREATE TABLE cells AS SELECT {", ".join(chosen)}, NULL::VARCHAR AS flaw
+            CREATE TABLE cells AS SELECT {", ".join(_trimmed(every[index]) for index in chosen)}
             FROM read_csv(
                 {path_literal(self._path)}, auto_detect = false, header = false, hive_partitioning = false,
                 columns = {dict.fromkeys(every, "VARCHAR")}, skip = {self._header.last_line},
                 delim = {literal(self._header.separator)}, quote = '"', escape = '"', new_line = '\\n',
                 max_line_size = {MAX_LINE_BYTES}, store_rejects = true, parallel = {last_quote is None})
-            WHERE CASE WHEN {every[request.columns[0]]} NOT LIKE ' %' THEN true
+            WHERE CASE WHEN {every[chosen[0]]} NOT LIKE ' %' THEN true
                        ELSE trim(concat({", ".join(every)})) != '' END""")
-        if self._ends_with_total():
-            last = "(SELECT max(rowid) FROM cells)"
-            database.execute(f"UPDATE cells SET flaw = 'it is a row of totals' WHERE rowid = {last}")
-        flaws = self._flaws(database)
+        self._check_rejects(database)
         if last_quote is not None:
             self._refuse_quote_open_at_end(last_quote)
-        return flaws
 
     def place(self, row: int) -> str:
         rows = filter(self._is_row, self._lines())
@@ -99,7 +107,7 @@ class Delimited:
         labelled = [line for line in lines if TOTAL.fullmatch(next(filter(None, line.cells)))]
         return bool(labelled) and labelled == lines[-1:] and self._is_row(lines[-1])
 
-    def _flaws(self, database: Database) -> Flaws:
+    def _check_rejects(self, database: Database) -> None:
         first = r"""SELECT count(DISTINCT line), min(line_byte_position), arg_min(error_type, line)::VARCHAR
                      FROM reject_errors WHERE NOT regexp_full_match(csv_line, '[\s,;|]*')"""
         # No other flaw can be skipped: an open quote takes any number of the rows below it along.
@@ -110,9 +118,9 @@ class Delimited:
                 f"or the line is over {MAX_LINE_BYTES:,} bytes"
             )
         lines, start, kind = first_row(database, first)
-        if not lines:
-            return Flaws()
-        return Flaws(lines, self._line_at(start), CAUSES[kind].format(width=len(self.columns)))
+        if lines:
+            cause = CAUSES[kind].format(width=len(self.columns))
+            self.note_flaws(lines, f"{self._line_at(start)} of {self._name}: {cause}")
 
     def _line_at(self, start: int) -> str:
         """DuckDB's own numbers leave out quoted line breaks. Its `start` counts bytes from 1."""

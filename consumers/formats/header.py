@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from consumers.formats.layout import MAX_LINE_BYTES
-from consumers.formats.names import folded
+from consumers.formats.format import MAX_LINE_BYTES
+from incdbscan.stream import folded
 
 SEPARATORS = ",;\t| "
 HEAD_LINES = 200

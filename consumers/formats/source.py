@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-SKIP_ADVICE = "; --skip-bad-rows leaves such rows out"
-
 
 @dataclass(frozen=True)
 class Source:
-    """The path `-` is standard input. `time_format` is a strptime pattern, or s, ms, us or ns."""
+    """The path `-` is standard input."""
 
     path: str
-    time_format: str | None = None
     skip_bad_rows: bool = False
 
     @property

@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
-from consumers.errors import InputError, RunError
+from consumers.errors import RunError
+from incdbscan import InputError
 
 Database = duckdb.DuckDBPyConnection
 
@@ -42,10 +44,6 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def path_literal(path: Path) -> str:
     """DuckDB takes every path for a pattern, so `data[1].parquet` would read `data1.parquet`."""
     return literal(glob.escape(str(path)))
@@ -53,10 +51,10 @@ def path_literal(path: Path) -> str:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    """Turn DuckDB's pages of advice into one line about the file."""
+    """Turn a library's pages of advice into one line about the file."""
     try:
         yield
-    except duckdb.Error as error:
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
         cause = str(error).splitlines()[0]
         if isinstance(error, duckdb.OutOfMemoryException) or "No space left" in cause:
             raise RunError(f"no room to read {name} (TMPDIR sets the scratch folder): {cause}") from error

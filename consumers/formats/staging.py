@@ -1,4 +1,4 @@
-"""Turns any input into a Parquet file, or into UTF-8 text with one kind of line end.
+"""Turns any input into a binary file, or into UTF-8 text with one kind of line end.
 
 DuckDB checks a CSV file strictly only if all its lines end alike, reads a pipe only once, and does not
 verify a gzip stream. A copy in a scratch folder settles all three.
@@ -13,16 +13,12 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from consumers.errors import InputError, RunError
+from consumers.errors import RunError
+from consumers.formats.binary import NUMPY, PARQUET
 from consumers.formats.source import Source
+from incdbscan import InputError
 
 GZIP = b"\x1f\x8b"
-PARQUET = b"PAR1"
-NUMPY = b"\x93NUMPY"
 UNREADABLE = {
     b"PK\x03\x04": "a spreadsheet or a zip archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
@@ -32,7 +28,6 @@ UNREADABLE = {
     b"BZh91AY": "compressed with bzip2",
 }
 CHUNK = 1 << 20
-ROW_GROUP_CELLS = 1 << 23
 
 
 def stage(source: Source, scratch: Path) -> Path:
@@ -66,10 +61,7 @@ def _unpack(path: Path, zipped: bool, name: str, copy: Path) -> Path:
         start = content.read(8)
         if start.startswith((PARQUET, NUMPY)):
             content.seek(0)
-            binary = _copy(content, copy) if zipped else path
-            return (
-                binary if start.startswith(PARQUET) else _tabulate(binary, name, copy.with_suffix(".parquet"))
-            )
+            return _copy(content, copy) if zipped else path
     for magic, kind in UNREADABLE.items():
         if start.startswith(magic):
             raise InputError(f"{name} is {kind}; save it as CSV, JSON Lines or Parquet")
@@ -80,21 +72,6 @@ def _unpack(path: Path, zipped: bool, name: str, copy: Path) -> Path:
         copy.open("w", encoding="utf-8", newline="\n") as target,
     ):
         shutil.copyfileobj(text, target, CHUNK)
-    return copy
-
-
-def _tabulate(path: Path, name: str, copy: Path) -> Path:
-    """A NumPy matrix, such as a set of embeddings, as a table with the columns 0, 1 and so on."""
-    try:
-        matrix = np.load(path, mmap_mode="r", allow_pickle=False)
-    except ValueError as error:
-        raise InputError(f"cannot read {name}: {error}") from error
-    if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "iuf":
-        raise InputError(f"{name} holds {matrix.dtype} in the shape {matrix.shape}, not a matrix of numbers")
-    schema = pa.schema((str(column), pa.float64()) for column in range(matrix.shape[1]))
-    with pq.ParquetWriter(copy, schema, compression="none", use_dictionary=False) as writer:
-        for rows in np.array_split(matrix, 1 + matrix.size // ROW_GROUP_CELLS):
-            writer.write_table(pa.table(list(np.ascontiguousarray(rows.T, np.float64)), schema=schema))
     return copy
 
 

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from consumers.errors import InputError
+from incdbscan import InputError, Records
 
 FORMATS = {
     ".jsonl": "jsonl",
@@ -35,28 +35,16 @@ AnyPath = str | Path
 WriteTable = Callable[[pa.Table], object]
 
 
-class Encodable(Protocol):
-    def json_lines(self) -> pa.Buffer: ...
-
-    def table(self) -> pa.Table: ...
-
-
-class RecordWriter:
-    def __init__(self, stream: IO[bytes], write_rows: WriteTable | None) -> None:
-        self._stream, self._write_rows = stream, write_rows
-
-    def write(self, records: Encodable) -> None:
-        if self._write_rows is None:
-            self._stream.write(records.json_lines())
-        else:
-            self._write_rows(records.table())
-
-
 @contextmanager
-def open_records(path: AnyPath | None, schema: pa.Schema) -> Iterator[RecordWriter]:
-    """The extension gives the format. With no path or `-`, JSON Lines go to standard output."""
+def open_records(path: AnyPath | None, schema: pa.Schema) -> Iterator[Callable[[Records], None]]:
+    """A function that writes records. The extension gives the format; no path or `-` is standard output."""
     with _opened(path, schema) as (stream, write_rows):
-        yield RecordWriter(stream, write_rows)
+
+        def write(records: Records) -> None:
+            for piece in records.pieces() if len(records) else ():
+                write_rows(piece.to_arrow()) if write_rows else stream.write(piece.to_json_lines())
+
+        yield write
 
 
 def write_table(path: AnyPath | None, table: pa.Table) -> None:

@@ -22,12 +22,12 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, OffsetSpec
 
-from consumers.errors import InputError
 from consumers.kafka import port
 from consumers.kafka.background import ends_within
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
+from incdbscan import InputError
 
 REQUEST_SECONDS = 30
 TRANSACTION_CALL_SECONDS = 120

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from consumers.errors import InputError, import_extra
+from consumers.errors import import_extra
+from incdbscan import InputError
 
 if TYPE_CHECKING:
     from consumers.kafka.port import Client

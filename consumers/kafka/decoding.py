@@ -1,123 +1,57 @@
-"""From Kafka messages to the pipeline's events."""
-
-from collections.abc import Sequence
-from typing import Any
+"""From Kafka messages to events."""
 
 import numpy as np
 import pyarrow as pa
 
-from consumers.kafka.json_columns import JsonColumns
+from consumers.formats.json_objects import Object, objects_to_table, parse_objects
 from consumers.kafka.messages import Messages
-from consumers.kafka.times import microseconds
-from consumers.pipeline import Events, Fields
-from consumers.pipeline.events import Floats, Mask, Times
-from consumers.pipeline.ledger import NO_TIME
+from incdbscan.stream import OPERATION, EventReader, Events, Refusal, Times, Wanted, read_times
 
 MAX_EVENT_BYTES = 2**20
-MAX_TEXT_LENGTH = 10_000  # an id or a key is repeated in records, which must fit in a message
-
-Problems = dict[int, str]  # why a message is no event, by its row
+EMPTY = np.array(b"{}", object)
 
 
 class Decoder:
-    """Reads the fields that the settings name. Each message's result depends on that message alone."""
+    """Each message's result depends on that message alone. It is parsed once, and keeps its object."""
 
-    def __init__(self, fields: Fields, time_format: str | None = None, extra: Sequence[str] = ()) -> None:
-        self.fields = fields
-        self._time_format = time_format
-        self._extra = extra
-        self._numbers = JsonColumns(fields.features, float)
-        self._texts = JsonColumns(["op", *filter(None, (fields.id, fields.time, fields.key)), *extra])
+    def __init__(self, reader: EventReader) -> None:
+        self._reader, self.fields = reader, reader.fields
 
-    def decode(self, messages: Messages) -> tuple[Events, Problems]:
+    def decode(self, messages: Messages) -> tuple[Events, list[Refusal]]:
         """The events, each with its message's row as its position, and why the other rows are none."""
-        values, tombstones, problems = self._payloads(messages)
-        texts, malformed = self._texts.read(values)
-        problems |= {row: f"not a JSON object: {reason}" for row, reason in malformed.items()}
-        deletes = tombstones | _is_delete(texts["op"])
-        if self.fields.id:
-            _name_tombstones(texts[self.fields.id], messages, tombstones, problems)
-        events = Events(
-            points=self._points(values, deletes, problems),
-            positions=np.arange(len(messages)),
-            ids=_strings(texts, self.fields.id, problems),
-            times=self._times(texts, messages, problems) if self.fields.timed else None,
-            keys=_strings(texts, self.fields.key, problems),
-            deletes=deletes if deletes.any() else None,
-            extra={name: _strings(texts, name, problems) for name in self._extra},
+        events, refusals = self._reader.read(self._table(messages, self.fields.wanted), messages.times)
+        flawed = [
+            Refusal(row, "invalid", messages.flaws[row]) for row in np.flatnonzero(messages.flaws).tolist()
+        ]
+        return events.without(flawed), sorted(
+            flawed + [each for each in refusals if not messages.flaws[each.row]]
         )
-        return events.take(np.delete(events.positions, list(problems))) if problems else events, problems
 
     def times(self, messages: Messages) -> Times:
         """Each message's event time, or its timestamp if no field holds one. NaT where neither is usable."""
         if self.fields.time is None:
             return messages.times
-        texts, _ = self._texts.read(self._payloads(messages)[0])
-        return self._times(texts, messages, {})
+        column = self._table(messages, Wanted((self.fields.time,))).column(0).combine_chunks()
+        return read_times(column, self.fields.time_format).view("datetime64[us]")
 
-    def _payloads(self, messages: Messages) -> tuple[list[bytes], Mask, Problems]:
-        """The values, with an empty object in place of a tombstone or an oversized message."""
-        values = messages.values.tolist()
-        tombstones = np.zeros(len(values), np.bool_)
-        problems = {}
-        for row in np.flatnonzero((messages.sizes == 0) | (messages.sizes > MAX_EVENT_BYTES)).tolist():
-            if values[row] is not None:
-                problems[row] = f"the message has {len(values[row]):,} bytes, not 1 to {MAX_EVENT_BYTES:,}"
-            elif self.fields.id and not self.fields.key:
-                tombstones[row] = True
-            else:
-                problems[row] = 'a tombstone needs --id and no --key; send {"op": "delete", ...} instead'
-            values[row] = b"{}"
-        return values, tombstones, problems
+    def _table(self, messages: Messages, wanted: Wanted) -> pa.Table:
+        texts = np.where((messages.sizes > 0) & (messages.sizes <= MAX_EVENT_BYTES), messages.values, EMPTY)
+        if len(rows := np.flatnonzero(np.equal(messages.objects, None))):  # type: ignore[call-overload]
+            objects, flaws = parse_objects(texts[rows].tolist())
+            messages.objects[rows] = np.fromiter(objects, object, len(rows))
+            messages.flaws[rows[list(flaws)]] = list(flaws.values())
+            for row in rows[(messages.sizes[rows] == 0) | (messages.sizes[rows] > MAX_EVENT_BYTES)].tolist():
+                messages.objects[row], messages.flaws[row] = self._unparsed(
+                    messages.keys[row], messages.values[row]
+                )
+        return objects_to_table(messages.objects.tolist(), texts.tolist(), wanted)
 
-    def _points(self, values: list[bytes], deletes: Mask, problems: Problems) -> Floats:
-        columns, mistyped = self._numbers.read(values)
-        points = np.empty((len(values), len(self.fields.features)))
-        for number, name in enumerate(self.fields.features):
-            points[:, number] = columns[name]
-        for row, number in np.argwhere(~np.isfinite(points) & ~deletes[:, None]).tolist():
-            name = self.fields.features[number]
-            fault = "missing" if columns[name][row] is None else "not finite"
-            problems.setdefault(row, mistyped.get(row) or f"the feature {name!r} is {fault}")
-        return points
-
-    def _times(self, texts: dict[str, list[Any]], messages: Messages, problems: Problems) -> Times:
-        if self.fields.time is None:
-            return messages.times
-        times = []
-        for row, value in enumerate(texts[self.fields.time]):
-            try:
-                times.append(NO_TIME if value is None else microseconds(value, self._time_format))
-            except ValueError:
-                expected = self._time_format or "ISO 8601 or an epoch time; see --time-format"
-                problems.setdefault(row, f"the time {str(value)[:100]!r} is not {expected}")
-                times.append(NO_TIME)
-        return np.array(times, np.int64).view("datetime64[us]")
-
-
-def _is_delete(ops: list[Any]) -> Mask:
-    if not any(ops):
-        return np.zeros(len(ops), np.bool_)
-    return np.array([isinstance(op, str) and op.strip().lower() == "delete" for op in ops], np.bool_)
-
-
-def _name_tombstones(ids: list[Any], messages: Messages, tombstones: Mask, problems: Problems) -> None:
-    for row in np.flatnonzero(tombstones).tolist():
-        try:
-            ids[row] = messages.keys[row].decode()
-        except (AttributeError, UnicodeDecodeError):
-            problems[row] = "a tombstone's key must be the id, in UTF-8"
-
-
-def _strings(texts: dict[str, list[Any]], name: str | None, problems: Problems) -> pa.Array | None:
-    if name is None:
-        return None
-    strings = []
-    for row, value in enumerate(texts[name]):
-        if isinstance(value, int):
-            value = str(value).lower()  # a boolean too, spelt as in JSON
-        elif value is not None and (not isinstance(value, str) or len(value) > MAX_TEXT_LENGTH):
-            problems.setdefault(row, f"{name!r} is no number or text of up to {MAX_TEXT_LENGTH:,} characters")
-            value = None
-        strings.append(value)
-    return pa.array(strings, pa.string())
+    def _unparsed(self, key: bytes | None, value: bytes | None) -> tuple[Object, str | None]:
+        """What a tombstone, or an empty or oversized message, stands for; and its flaw."""
+        if value is not None:
+            return {}, f"the message has {len(value):,} bytes, not 1 to {MAX_EVENT_BYTES:,}"
+        if self.fields.id is None or self.fields.key is not None:
+            return {}, 'a tombstone needs `id` and no `key`; send {"op": "delete", ...} instead'
+        if not key:
+            return {}, "a tombstone's key must be the id"
+        return {OPERATION: "delete", self.fields.id: key.decode(errors="replace")}, None

@@ -1,23 +1,22 @@
 """A topic's past events, for replays. No group is joined, and no offset is moved."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import msgspec
 import numpy as np
 
-from consumers.errors import InputError
+from consumers.formats.json_objects import leaves, parse_objects
 from consumers.kafka import port
 from consumers.kafka.connection import Connection
 from consumers.kafka.decoding import Decoder
-from consumers.kafka.json_columns import MALFORMED
 from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
 from consumers.kafka.topics import existing_topic, offsets_from
-from consumers.pipeline import Events, Fields
+from incdbscan import InputError
+from incdbscan.stream import EventReader, Events, Fields
 
 BATCH_MESSAGES = 65_536
 STALL_SECONDS = 60
@@ -36,7 +35,7 @@ class TopicHistory:
         until: datetime | None,
     ) -> None:
         self._topic = topic
-        self._decoder = decoder
+        self._decoder, self.fields = decoder, decoder.fields
         self._since, self._until = _moment(since), _moment(until)
         self._partitions = range(existing_topic(client, topic).partitions)
         stops = client.offsets(topic, self._partitions, port.END)
@@ -90,11 +89,11 @@ class TopicHistory:
         return messages.take(~((times < self._since) | (times >= self._until)))
 
     def _decoded(self, messages: Messages) -> Events:
-        events, problems = self._decoder.decode(messages)
+        events, refusals = self._decoder.decode(messages)
         positions = messages.offsets * len(self._partitions) + messages.partitions
-        if problems and not self.skipped:
-            self._first_problem = f"{self.place(positions[min(problems)])}: {problems[min(problems)]}"
-        self.skipped += len(problems)
+        if refusals and not self.skipped:
+            self._first_problem = f"{self.place(positions[refusals[0].row])}: {refusals[0].reason}"
+        self.skipped += len(refusals)
         return replace(events, positions=positions[events.positions])
 
 
@@ -106,10 +105,8 @@ def read_topic(
     *,
     since: datetime | None = None,
     until: datetime | None = None,
-    extra: Sequence[str] = (),
-    time_format: str | None = None,
 ) -> Iterator[TopicHistory]:
-    decoder = Decoder(fields, time_format, extra)
+    decoder = Decoder(EventReader(fields))
     with (
         closing(connection.open()) as client,
         closing(TopicHistory(client, topic, decoder, since, until)) as past,
@@ -119,30 +116,19 @@ def read_topic(
 
 def numeric_fields(connection: Connection, topic: str) -> list[str]:
     """The fields that hold nothing but numbers in a topic's first messages, nested ones as `a.b`."""
-    with read_topic(connection, topic, Fields(features=())) as past:
+    with read_topic(connection, topic, Fields()) as past:
         values: list[bytes] = []
         for messages in past.messages():
             values.extend(filter(None, messages.values))
             if len(values) >= SAMPLE_MESSAGES:
                 break
     numeric: dict[str, bool] = {}
-    for value in values[:SAMPLE_MESSAGES]:
-        try:
-            leaves = list(_leaves(msgspec.json.decode(value, type=dict)))
-        except MALFORMED:
-            continue
-        for name, leaf in leaves:
-            numeric[name] = numeric.get(name, True) and type(leaf) in (int, float)
+    for each in parse_objects(values[:SAMPLE_MESSAGES])[0]:
+        for name, leaf in leaves(each):
+            if leaf is not None:
+                numeric[name] = numeric.get(name, True) and type(leaf) in (int, float)
     return [name for name in numeric if numeric[name]]
 
 
 def _moment(moment: datetime | None) -> np.datetime64:
     return np.datetime64(moment.astimezone(UTC).replace(tzinfo=None) if moment else "NaT", "us")
-
-
-def _leaves(fields: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{name}.")
-        elif value is not None:
-            yield prefix + name, value

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from consumers.errors import InputError
-from consumers.pipeline import Settings
+from incdbscan import InputError
+from incdbscan.stream import Settings
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
@@ -21,7 +21,6 @@ class Job:
     alerts: str  # may be the output topic
     dead_letters: str
     state: str
-    time_format: str | None = None
     since: datetime | None = None  # where new state starts in the input
     merge_wait: timedelta = timedelta(seconds=1)
     snapshot_events: int = 100_000

@@ -8,7 +8,8 @@ import numpy as np
 
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import MAX_POLL_MESSAGES, Offsets, Reader
-from consumers.pipeline.events import Ints, Times
+from incdbscan import Ints
+from incdbscan.stream import Times
 
 POLL_SECONDS = 0.1
 MAX_QUEUE_BYTES = 2**22  # a partition that is further ahead than this is paused

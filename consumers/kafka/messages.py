@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from consumers.pipeline.events import Ints, Rows, Times
+from incdbscan import Ints
+from incdbscan.stream import Rows, Times
 
 Objects = NDArray[np.object_]
 
@@ -22,6 +23,8 @@ class Messages:
     sizes: Ints  # of the values, in bytes
     keys: Objects  # bytes or None
     values: Objects  # bytes, or None for a tombstone
+    objects: Objects  # the values as dicts, once the decoder has parsed them
+    flaws: Objects  # why it could not
 
     @classmethod
     def of(
@@ -40,6 +43,7 @@ class Messages:
             np.array(sizes, np.int64),
             np.fromiter(keys, object),
             np.fromiter(values, object),
+            *np.empty((2, len(sizes)), object),
         )
 
     @classmethod
@@ -54,9 +58,9 @@ class Messages:
 
     @property
     def times(self) -> Times:
-        """The timestamps in the pipeline's unit, NaT where there is none."""
+        """The timestamps in microseconds, NaT where there is none."""
         usable = (self.timestamps >= 0) & (self.timestamps < np.iinfo(np.int64).max // 1000)
         return np.where(usable, (self.timestamps * 1000).view("datetime64[us]"), np.datetime64("NaT"))
 
     def _columns(self) -> tuple[Any, ...]:
-        return self.partitions, self.offsets, self.timestamps, self.sizes, self.keys, self.values
+        return tuple(vars(self).values())

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from consumers.errors import with_flags
 from consumers.kafka.messages import Messages
-from consumers.kafka.output import Refusal
 from consumers.kafka.port import Offsets
-from consumers.pipeline import Stats
+from incdbscan.stream import Refusal, Stats
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class ShardMonitor:
         suspicious = refusals and recent["refused"] >= SUSPICIOUS_SHARE * recent["messages"]
         if suspicious and time.monotonic() >= self._next_complaint:
             self._next_complaint = time.monotonic() + COMPLAINT_SECONDS
-            details = {"shard": self._shard, **recent, "reason": refusals[0].reason}
+            details = {"shard": self._shard, **recent, "reason": with_flags(refusals[0].reason)}
             log.error(
                 "nearly every event is refused; check --features, --id, --time and --key", extra=details
             )

@@ -1,32 +1,27 @@
 """Where a shard's records and dead letters go."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from consumers.errors import with_flags
 from consumers.kafka.job import Job
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import MAX_PENDING_SENDS, Writer
-from consumers.kafka.topics import Layout
-from consumers.pipeline import Records
+from consumers.kafka.topics import TopicLayout
+from incdbscan import Records
+from incdbscan.stream import Refusal
 
 MAX_QUOTED_BYTES = 50_000  # of a bad message's key and value; escaped, both must fit in a message
-
-
-class Refusal(NamedTuple):
-    row: int  # in the batch of messages
-    kind: str
-    reason: str
 
 
 class Output:
     """A shard writes to one partition of each topic, so that a clustering's records are read in order."""
 
     def __init__(
-        self, writer: Writer, job: Job, layout: Layout, shard: int, heartbeat: Callable[[], None]
+        self, writer: Writer, job: Job, layout: TopicLayout, shard: int, heartbeat: Callable[[], None]
     ) -> None:
         self._writer, self._job, self._heartbeat = writer, job, heartbeat
         self._partitions = {topic: shard % count for topic, count in layout.partition_counts.items()}
@@ -41,11 +36,12 @@ class Output:
         self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
 
     def _send_piece(self, records: Records) -> None:
-        routes = records.routes()
-        keys = routes["subject"].cast(pa.string())
-        if self._job.settings.key:
+        keyed = self._job.settings.key is not None
+        routes = records.to_arrow(["type", "id", "label", "episode", *["key"] * keyed])
+        keys = pc.coalesce(*(routes[name].cast(pa.string()) for name in ("id", "label", "episode")))
+        if keyed:
             keys = pc.binary_join_element_wise(routes["key"].cast(pa.string()), keys, "/")
-        table = pa.table({"key": keys.cast(pa.binary()), "value": records.json().cast(pa.large_binary())})
+        table = pa.table({"key": keys.cast(pa.binary()), "value": records.to_json().cast(pa.large_binary())})
         if self._job.alerts != self._job.output:
             is_alert = pc.equal(routes["type"], "alert")
             self._send(self._job.alerts, table.filter(is_alert))
@@ -61,7 +57,7 @@ class Output:
     def _dead_letter(self, messages: Messages, refusal: Refusal) -> bytes:
         letter = {
             "kind": refusal.kind,
-            "reason": refusal.reason,
+            "reason": with_flags(refusal.reason),
             "topic": self._job.input,
             "partition": int(messages.partitions[refusal.row]),
             "offset": int(messages.offsets[refusal.row]),

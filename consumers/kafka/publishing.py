@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from consumers.errors import InputError
 from consumers.kafka.port import Client
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
-from consumers.pipeline import format_span
-from consumers.pipeline.events import Times
+from incdbscan import InputError
+from incdbscan.stream import Times, format_span
 
 PACE_SECONDS = 0.05  # at a set rate, messages go out this often
 

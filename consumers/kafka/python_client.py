@@ -12,13 +12,13 @@ from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.structs import MemberState
 
-from consumers.errors import InputError
 from consumers.kafka import port
 from consumers.kafka.background import ends_within
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
 from consumers.kafka.python_login import BootstrapLog, checked_option
+from incdbscan import InputError
 
 JOIN_SESSIONS = 3  # a rebalance may wait one session timeout for a dead member
 DEFAULTS = {

@@ -5,8 +5,9 @@ import logging
 import msgspec
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
-from consumers.errors import InputError, RunError
+from consumers.errors import RunError
 from consumers.kafka import port
+from incdbscan import InputError
 
 # librdkafka's names for logging in work here too, so that one config file serves both clients.
 ALIASES = {

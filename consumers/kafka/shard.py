@@ -16,13 +16,13 @@ from consumers.kafka.job import Job
 from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
 from consumers.kafka.monitoring import Metrics, ShardMonitor
-from consumers.kafka.output import Output, Refusal
+from consumers.kafka.output import Output
 from consumers.kafka.port import Client, Offsets, Writer
-from consumers.kafka.state import Journal, Snapshot
+from consumers.kafka.state import JournalEntry, SnapshotEntry
 from consumers.kafka.store import Store
-from consumers.kafka.topics import Layout
-from consumers.pipeline import Records
-from consumers.pipeline.events import Times
+from consumers.kafka.topics import TopicLayout
+from incdbscan import Records
+from incdbscan.stream import Refusal, Times
 
 log = logging.getLogger(__name__)
 
@@ -30,18 +30,18 @@ log = logging.getLogger(__name__)
 # that proved too large for its transaction is not tried again whole.
 FIRST_BATCH_MESSAGES = 200
 BATCH_GROWTH = 8
-MAX_BATCH_MESSAGES = 100_000  # with many keys, large batches share out the cost of each key
+MAX_BATCH_MESSAGES = 100_000
 TARGET_BATCH_RECORDS = 200_000
 
 
 class Uncommitted(NamedTuple):
-    """Applied to the pipeline, and not yet committed."""
+    """Applied to the stream, and not yet committed."""
 
     messages: Messages
     records: Records
     record_count: int
     refusals: list[Refusal]
-    entry: Journal | Snapshot
+    entry: JournalEntry | SnapshotEntry
     read_at: float
 
 
@@ -60,14 +60,13 @@ class Shard(threading.Thread):
         number: int,
         client: Client,
         job: Job,
-        layout: Layout,
+        layout: TopicLayout,
         metrics: Metrics,
         generation: Callable[[], object],
     ) -> None:
         super().__init__(name=f"shard-{number}", daemon=True)
         self.number = number
         self._client, self._job, self._layout, self._generation = client, job, layout, generation
-        self._decoder = Decoder(job.settings.fields, job.time_format)
         self._monitor = ShardMonitor(metrics, number)
         self.stopping = False  # set by the worker: finish the batch and end
         self.silent_seconds = 0.0  # raised by the worker, and reset by every sign of progress
@@ -93,8 +92,8 @@ class Shard(threading.Thread):
         began = time.monotonic()
         store = Store(self._client, writer, self._job, self._layout, self.number, self._restore_heartbeat)
         store.take_over(self._await_generation)
-        self._monitor.restored(time.monotonic() - began, store.pipeline.stats, store.offsets)
-        self.restored = True
+        self._monitor.restored(time.monotonic() - began, store.stream.stats, store.offsets)
+        self._decoder, self.restored = Decoder(store.stream.reader), True
         return store
 
     def _serve(self, writer: Writer, store: Store) -> None:
@@ -117,17 +116,15 @@ class Shard(threading.Thread):
                 else:
                     committer.wait()
         self.finished = source.finished
-        self._monitor.stopped(store.pipeline.stats, store.offsets)
+        self._monitor.stopped(store.stream.stats, store.offsets)
 
     def _apply(self, store: Store, messages: Messages, offsets: Offsets) -> Uncommitted:
         read_at = time.monotonic()
-        events, problems = self._decoder.decode(messages)
-        outcome = store.pipeline.process(events, _now())
-        self._monitor.clustering(store.pipeline.stats)
-        refusals = [Refusal(row, "invalid", reason) for row, reason in problems.items()]
-        refusals += [Refusal(bad.position, bad.kind, bad.reason) for bad in outcome.rejected]
-        entry = store.entry(events.take(outcome.accepted) if outcome.rejected else events, offsets)
-        return Uncommitted(messages, outcome.records, len(outcome.records), sorted(refusals), entry, read_at)
+        events, unread = self._decoder.decode(messages)
+        records = store.stream.process(events)
+        self._monitor.clustering(store.stream.stats)
+        entry = store.entry(events.without(records.refused), offsets)
+        return Uncommitted(messages, records, len(records), sorted(unread + records.refused), entry, read_at)
 
     def _commit(self, writer: Writer, store: Store, output: Output, batch: Uncommitted) -> None:
         """Records, dead letters, state and offsets, as one transaction."""

@@ -1,4 +1,4 @@
-"""The format of the state topic: snapshots of a shard's pipeline, and a journal of the events since.
+"""The format of the state topic: snapshots of a shard's stream, and a journal of the events since.
 
 A message's key names the format, and its value is one of the structs below in MessagePack. An entry whose
 data is too long for one message follows its leading chunks, in the same transaction.
@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from consumers.errors import InputError
 from consumers.kafka.port import Offsets
+from incdbscan import InputError
 
 FORMAT = b"incdbscan-state-1"
 CHUNK_BYTES = 2**19  # half of Kafka's default limit for a message
 
 
-class Source(msgspec.Struct, frozen=True):
+class StateOwner(msgspec.Struct, frozen=True):
     """Whose state it is, and what its offsets refer to."""
 
     group: str
@@ -32,11 +32,11 @@ class Marker(msgspec.Struct, tag="marker"):
     token: str
 
 
-class Chunk(msgspec.Struct, tag="chunk"):
+class EntryPart(msgspec.Struct, tag="chunk"):
     data: bytes
 
 
-class Journal(msgspec.Struct, tag="journal"):
+class JournalEntry(msgspec.Struct, tag="journal"):
     """The events that one batch applied, in order."""
 
     batch: int  # counts from 1
@@ -45,25 +45,25 @@ class Journal(msgspec.Struct, tag="journal"):
     chunks: int = 0
 
 
-class Snapshot(msgspec.Struct, tag="snapshot"):
-    """The pipeline after a batch."""
+class SnapshotEntry(msgspec.Struct, tag="snapshot"):
+    """The stream after a batch."""
 
     batch: int
     offsets: Offsets
-    source: Source
+    source: StateOwner
     data: bytes
     chunks: int = 0
 
 
-_decode = msgspec.msgpack.Decoder(Marker | Chunk | Journal | Snapshot).decode
+_decode = msgspec.msgpack.Decoder(Marker | EntryPart | JournalEntry | SnapshotEntry).decode
 
 
-def encoded(entry: Marker | Journal | Snapshot) -> Iterator[bytes]:
+def encoded(entry: Marker | JournalEntry | SnapshotEntry) -> Iterator[bytes]:
     """The values of an entry's messages."""
     if not isinstance(entry, Marker) and len(entry.data) > CHUNK_BYTES:
         *starts, last = range(0, len(entry.data), CHUNK_BYTES)
         for start in starts:
-            yield msgspec.msgpack.encode(Chunk(entry.data[start : start + CHUNK_BYTES]))
+            yield msgspec.msgpack.encode(EntryPart(entry.data[start : start + CHUNK_BYTES]))
         entry = msgspec.structs.replace(entry, data=entry.data[last:], chunks=len(starts))
     yield msgspec.msgpack.encode(entry)
 
@@ -72,8 +72,8 @@ def encoded(entry: Marker | Journal | Snapshot) -> Iterator[bytes]:
 class StoredState:
     """Takes in a state partition's messages in order, and keeps the last whole snapshot and what follows."""
 
-    snapshot: Snapshot | None = None
-    journal: list[Journal] = field(default_factory=list)
+    snapshot: SnapshotEntry | None = None
+    journal: list[JournalEntry] = field(default_factory=list)
     token: str | None = None  # of the last marker
     _chunks: list[bytes] = field(default_factory=list)
 
@@ -86,27 +86,27 @@ class StoredState:
             raise InputError(f"a message is damaged ({error})") from error
         if isinstance(entry, Marker):
             self.token = entry.token
-        elif isinstance(entry, Chunk):
+        elif isinstance(entry, EntryPart):
             self._chunks.append(entry.data)
         else:
             self._add_entry(entry)
 
-    def last_entry(self) -> Journal | Snapshot:
+    def last_entry(self) -> JournalEntry | SnapshotEntry:
         """Checks that an unbroken journal leads from a snapshot to it."""
         if self.snapshot is None:
             raise InputError("its snapshot has been deleted")
-        entries: list[Journal | Snapshot] = [self.snapshot, *self.journal]
+        entries: list[JournalEntry | SnapshotEntry] = [self.snapshot, *self.journal]
         for batch, entry in enumerate(entries, self.snapshot.batch):
             if entry.batch != batch:
                 raise InputError(f"its journal lacks batch {batch}")
         return entries[-1]
 
-    def _add_entry(self, entry: Journal | Snapshot) -> None:
+    def _add_entry(self, entry: JournalEntry | SnapshotEntry) -> None:
         chunks, self._chunks = self._chunks, []
         if len(chunks) != entry.chunks:  # its start was deleted
             return
         entry.data = b"".join([*chunks, entry.data])
-        if isinstance(entry, Snapshot):
+        if isinstance(entry, SnapshotEntry):
             self.snapshot, self.journal = entry, []
         else:
             self.journal.append(entry)

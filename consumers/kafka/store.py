@@ -1,4 +1,4 @@
-"""A shard's pipeline, kept in step with its partition of the state topic."""
+"""A shard's stream, kept in step with its partition of the state topic."""
 
 import logging
 import time
@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from itertools import repeat
 
-from consumers.errors import InputError
+from consumers.errors import with_flags
 from consumers.kafka import port, state
 from consumers.kafka.job import Job
 from consumers.kafka.merging import POLL_SECONDS
 from consumers.kafka.port import Client, Offsets, Writer
-from consumers.kafka.state import Journal, Marker, Snapshot, Source, StoredState
-from consumers.kafka.topics import Layout, offsets_from
-from consumers.pipeline import Events, Pipeline
+from consumers.kafka.state import JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
+from consumers.kafka.topics import TopicLayout, offsets_from
+from incdbscan import InputError, Stream
+from incdbscan.stream import Events
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Store:
     `heartbeat` is called between slow steps, and may raise to abandon them.
     """
 
-    pipeline: Pipeline
+    stream: Stream
     offsets: Offsets  # of the first input that is not committed
 
     def __init__(
@@ -40,13 +41,15 @@ class Store:
         client: Client,
         writer: Writer,
         job: Job,
-        layout: Layout,
+        layout: TopicLayout,
         shard: int,
         heartbeat: Callable[[], None],
     ) -> None:
         self._client, self._writer, self._job, self._shard = client, writer, job, shard
         self._partitions = layout.shards[shard]
-        self._source = Source(job.group, job.input, layout.input.id, layout.input.partitions, job.time_format)
+        self._source = StateOwner(
+            job.group, job.input, layout.input.id, layout.input.partitions, job.settings.time_format
+        )
         self._heartbeat = heartbeat
         self._batch = 0
         self._journal_events = 0
@@ -64,7 +67,8 @@ class Store:
         try:
             self._restore(marker, has_run=any(shown.values()))
         except InputError as error:
-            problem = f"shard {self._shard} cannot go on from the state in topic {self._job.state}: {error}"
+            problem = f"shard {self._shard} cannot go on from the state in topic {self._job.state}"
+            problem += f": {with_flags(error)}"
             if not self._job.rebuild:
                 raise InputError(
                     f"{problem}. To discard that state and start afresh, pass --rebuild"
@@ -75,19 +79,19 @@ class Store:
             self._writer.begin()
             self._writer.commit(self._job.input, self.offsets)
 
-    def entry(self, applied: Events, offsets: Offsets) -> Journal | Snapshot:
-        """What to store of the batch just applied: its events, or now and then the whole pipeline."""
+    def entry(self, applied: Events, offsets: Offsets) -> JournalEntry | SnapshotEntry:
+        """What to store of the batch just applied: its events, or now and then the whole stream."""
         self._batch += 1
         self._journal_events += max(len(applied), MIN_EVENTS_PER_ENTRY)
-        enough = max(self._job.snapshot_events, self.pipeline.stats.points // POINTS_PER_JOURNAL_EVENT)
+        enough = max(self._job.snapshot_events, self.stream.stats.points // POINTS_PER_JOURNAL_EVENT)
         if self._journal_events >= enough and time.monotonic() >= self._no_snapshot_before:
             return self._snapshot(offsets)
-        return Journal(self._batch, offsets, applied.to_bytes())
+        return JournalEntry(self._batch, offsets, applied.to_bytes())
 
-    def commit(self, entry: Journal | Snapshot) -> None:
+    def commit(self, entry: JournalEntry | SnapshotEntry) -> None:
         """End the open transaction. Once a snapshot is committed, all that came before it is deleted."""
         start = None
-        if isinstance(entry, Snapshot):
+        if isinstance(entry, SnapshotEntry):
             log.debug("snapshot begun", extra={"shard": self._shard, "bytes": len(entry.data)})
             start = self._state_offset(port.END)
         self._send(entry)
@@ -97,18 +101,18 @@ class Store:
             self._client.delete_before(self._job.state, self._shard, start)
             log.debug("snapshot written", extra={"shard": self._shard})
 
-    def _snapshot(self, offsets: Offsets) -> Snapshot:
+    def _snapshot(self, offsets: Offsets) -> SnapshotEntry:
         began = time.thread_time()
-        data = self.pipeline.snapshot()
+        data = self.stream.to_bytes(with_baseline=False)
         self._no_snapshot_before = time.monotonic() + (time.thread_time() - began) / MAX_SNAPSHOT_TIME_SHARE
         self._journal_events = 0
-        return Snapshot(self._batch, offsets, self._source, data)
+        return SnapshotEntry(self._batch, offsets, self._source, data)
 
-    def _send(self, entry: Marker | Journal | Snapshot) -> None:
+    def _send(self, entry: Marker | JournalEntry | SnapshotEntry) -> None:
         self._writer.send(self._job.state, self._shard, repeat(state.FORMAT), state.encoded(entry))
 
     def _start_afresh(self) -> None:
-        self.pipeline = Pipeline(self._job.settings)
+        self.stream = Stream(self._job.settings)
         offsets = offsets_from(self._client, self._job.input, self._partitions, self._job.since)
         self._writer.begin()
         self.commit(self._snapshot(offsets))
@@ -123,11 +127,11 @@ class Store:
         last = stored.last_entry()
         assert stored.snapshot is not None
         self._check_source(stored.snapshot.source)
-        self.pipeline = Pipeline.restore(stored.snapshot.data, self._job.settings)
+        self.stream = Stream.from_bytes(stored.snapshot.data, self._job.settings)
         self._check_input_is_kept(last.offsets)
         for events in _gathered(stored.journal):
             self._heartbeat()
-            self.pipeline.process(events)
+            self.stream.process(events, now=None)
             self._journal_events += len(events)
         self._batch, self.offsets = last.batch, last.offsets
 
@@ -155,7 +159,7 @@ class Store:
     def _state_offset(self, at: int) -> int:
         return self._client.offsets(self._job.state, [self._shard], at, committed=False)[self._shard]
 
-    def _check_source(self, stored: Source) -> None:
+    def _check_source(self, stored: StateOwner) -> None:
         now = self._source
         if (stored.group, stored.topic) != (now.group, now.topic):
             raise InputError(f"it belongs to group {stored.group} reading topic {stored.topic}")
@@ -179,8 +183,8 @@ class Store:
                 )
 
 
-def _gathered(journal: list[Journal]) -> Iterator[Events]:
-    """The journal's events in large batches, which change the pipeline just as small ones do."""
+def _gathered(journal: list[JournalEntry]) -> Iterator[Events]:
+    """The journal's events in large batches, which change the stream just as small ones do."""
     batches: list[Events] = []
     count = 0
     for entry in journal:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from consumers.errors import InputError
 from consumers.kafka import port
 from consumers.kafka.job import Job
 from consumers.kafka.port import Client, Offsets, Topic
+from incdbscan import InputError
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ STATE_SETTINGS = {**KEEP_EVERYTHING, "segment.bytes": str(2**26)}
 
 
 @dataclass(frozen=True)
-class Layout:
+class TopicLayout:
     """The topics as they stood at the start."""
 
     input: Topic
@@ -28,7 +28,7 @@ class Layout:
     stops: Offsets | None  # with --stop-at-end
 
 
-def prepare_topics(client: Client, job: Job) -> Layout:
+def prepare_topics(client: Client, job: Job) -> TopicLayout:
     source = existing_topic(client, job.input)
     partitions = list(range(source.partitions))
     shards = {partition: [partition] for partition in partitions} if job.settings.key else {0: partitions}
@@ -36,7 +36,7 @@ def prepare_topics(client: Client, job: Job) -> Layout:
     written = dict.fromkeys([job.output, job.alerts, job.dead_letters])
     counts = {topic: ensure_topic(client, topic, len(shards), {}).partitions for topic in written}
     stops = client.offsets(job.input, partitions, port.END) if job.stop_at_end else None
-    return Layout(source, shards, counts, stops)
+    return TopicLayout(source, shards, counts, stops)
 
 
 def existing_topic(client: Client, name: str) -> Topic:

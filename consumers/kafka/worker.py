@@ -8,13 +8,14 @@ import time
 from contextlib import closing, suppress
 from functools import partial
 
-from consumers.errors import InputError, RunError
+import incdbscan
+from consumers.errors import RunError
 from consumers.kafka.job import Job
 from consumers.kafka.monitoring import Metrics
 from consumers.kafka.port import Assignment, Client, KafkaError, Member
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import prepare_topics
-from consumers.pipeline import preload
+from incdbscan import InputError
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ class Worker:
 
     def run(self) -> None:
         """Serve until `stop` is called, or the job's end is reached. Passing failures are ridden out."""
-        preload()  # before joining, so that no shard waits for it
+        incdbscan.precompile()  # before joining, so that no shard waits for it
         gc.freeze()  # else every full collection walks the compiler's objects, and stalls a batch
         failures = 0
         while not self._stopping.is_set():

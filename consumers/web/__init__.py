@@ -1,4 +1,4 @@
-"""Turns results into self-contained HTML pages."""
+"""ClusterLog results into self-contained HTML pages."""
 
 from consumers.errors import import_extra
 

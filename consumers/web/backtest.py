@@ -13,10 +13,11 @@ from consumers.backtest.results import activity_table, amount, quality_table, sh
 from consumers.backtest.trace import Trace, trace
 from consumers.backtest.trial import BacktestInput, Trial
 from consumers.backtest.truth import NO_INCIDENT, Truth
-from consumers.pipeline import Settings
-from consumers.pipeline.events import Floats, Ints
-from consumers.web.charts import ACCENT, ALERT, MUTED, literal, peaks, styled
+from consumers.web.charts import peaks
 from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
+from incdbscan import Floats, Ints
+from incdbscan.plotting import ACCENT, ALERT, MUTED, literal, styled
+from incdbscan.stream import Settings
 
 MAX_MARKS = 4000  # in each series of the timeline
 MAX_BANDS = 200  # more incidents than this would shade the whole chart
@@ -95,7 +96,8 @@ def _name(settings: Settings) -> str:
 def _timeline(settings: Settings, inputs: BacktestInput) -> list[Block]:
     result, clock = trace(settings, inputs.recording, score_all=True), inputs.recording.clock()
     axis = np.arange(inputs.recording.count) if clock is None else clock
-    names = settings.features[:MAX_FEATURES]
+    values = settings.value_names(inputs.recording.widths[-1])
+    names = values[:MAX_FEATURES]
     heights = [3, *[1] * len(names)]
     figure = make_subplots(len(heights), shared_xaxes=True, vertical_spacing=0.03, row_heights=heights)
     _draw_scores(figure, axis, result)
@@ -106,8 +108,8 @@ def _timeline(settings: Settings, inputs: BacktestInput) -> list[Block]:
     figure.update_xaxes(title="event" if clock is None else "time (UTC)", row=len(heights))
     figure.update_layout(height=120 + 100 * sum(heights))
     text = "An event that scores above 1 is no core point. It raises an alert if no core is near it either."
-    if len(settings.features) > len(names):
-        text += f" Below the score are the first {len(names)} of {len(settings.features)} features."
+    if len(values) > len(names):
+        text += f" Below the score are the first {len(names)} of {len(values)} features."
     if inputs.recording.count > MAX_MARKS:
         text += f" Each series shows at most {MAX_MARKS:,} points: the extremes of each stretch."
     return [text, styled(figure)]
@@ -145,7 +147,7 @@ def _draw_scores(figure: go.Figure, axis: Axis, result: Trace) -> None:
     figure.update_yaxes(title="outlier score", type="log", dtick="D2", minorloglabels="complete", row=1)
 
 
-def _draw_features(figure: go.Figure, axis: Axis, inputs: BacktestInput, names: tuple[str, ...]) -> None:
+def _draw_features(figure: go.Figure, axis: Axis, inputs: BacktestInput, names: list[str]) -> None:
     for index, name in enumerate(names):
         values = np.concatenate([events.points[:, index] for events in inputs.recording])
         events = np.union1d(peaks(values, MAX_MARKS // 2), peaks(-values, MAX_MARKS // 2))

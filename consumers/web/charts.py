@@ -1,12 +1,9 @@
-"""What the charts of every page are built from."""
+"""What the charts of several pages need."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from consumers.pipeline import Settings
-from incdbscan.plotting.style import ACCENT, ALERT, MUTED, PALETTE, chart, literal, styled
-
-__all__ = ["ACCENT", "ALERT", "MUTED", "PALETTE", "chart", "coordinate_names", "literal", "peaks", "styled"]
+from incdbscan.stream import Settings
 
 
 def peaks(values: NDArray[np.floating], limit: int) -> NDArray[np.intp]:
@@ -21,10 +18,10 @@ def peaks(values: NDArray[np.floating], limit: int) -> NDArray[np.intp]:
     return starts
 
 
-def coordinate_names(settings: Settings) -> list[str]:
+def coordinate_names(settings: Settings, widths: tuple[int, ...] | None) -> list[str]:
     """A name for each coordinate of a point: the features, oldest lag first."""
     return [
         f"{name}, {lag} earlier" if lag else name
         for lag in reversed(range(settings.lags))
-        for name in settings.features
+        for name in settings.value_names(widths)
     ]

@@ -7,11 +7,9 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from consumers.pipeline.events import Floats, Ints
-from consumers.web.charts import ACCENT, ALERT, MUTED, PALETTE, chart, styled
-from incdbscan.plotting.style import INK, colour_numbers
-from incdbscan.tuning import Evidence, Suggestion
-from incdbscan.tuning.explanations import distance_text
+from incdbscan import Floats, Ints
+from incdbscan.plotting import ACCENT, ALERT, INK, MUTED, PALETTE, chart, colour_numbers, styled
+from incdbscan.tuning import Evidence, Suggestion, distance_text
 
 CURVE_POINTS = 1_000
 HEADROOM = 4  # Charts of distances end at this multiple of eps, or the strays would flatten them.

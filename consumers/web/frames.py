@@ -1,4 +1,4 @@
-"""Frames of one clustering at even steps, rebuilt from its records in memory that follows the window."""
+"""Pictures of one clustering at even steps, rebuilt from its records in memory that follows the window."""
 
 from collections import Counter
 from typing import Any, NamedTuple, TypeVar
@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from consumers.pipeline import Records
-from consumers.pipeline.events import Floats, Ints, Mask
-from incdbscan import Role
+from incdbscan import EVENT_KINDS, Floats, Ints, Mask, Records, Role
+from incdbscan.stream import ALERT_KINDS, RECORD_KINDS
 
 MAX_FRAMES = 64
 FRAME_POINTS = 3_000
@@ -37,7 +36,7 @@ class States(NamedTuple):
     roles: Column
 
 
-class Turns(NamedTuple):
+class ClusterLog(NamedTuple):
     """Cluster records."""
 
     steps: Ints
@@ -62,7 +61,7 @@ class Frame(NamedTuple):
     roles: Column
 
 
-Log = TypeVar("Log", Places, States, Turns)
+Log = TypeVar("Log", Places, States, ClusterLog)
 
 
 class FrameRecorder:
@@ -76,19 +75,22 @@ class FrameRecorder:
         self._alerts: Counter[str] = Counter()
         self._places: list[Places] = []
         self._states: list[States] = []
-        self._turns: list[Turns] = []
+        self._cluster_logs: list[ClusterLog] = []
         self._pending = 0
 
     def add(self, records: Records, mine: Mask, points: Floats) -> None:
         """Take in the steps under the mask `mine`, whose points are to be shown at `points`."""
-        numbers = records.steps.numbers[mine]
+        numbers = records.steps["number"][mine]
         if not len(numbers):
             return
-        times = records.steps.numbers if records.steps.times is None else records.steps.times
-        places, states, turns = _logs(records, mine, points, times)
-        alerts = {
-            kind: records.steps.numbers[part.at[mine[part.at]]] for kind, part in records.alerts.items()
-        }
+        times = (
+            records.steps["time"].astype("datetime64[us]")
+            if records.settings.timed
+            else records.steps["number"]
+        )
+        places, states, cluster_log = _logs(records, mine, points, times)
+        raised = {kind: records.of_kind(kind)["at"] for kind in ALERT_KINDS}
+        alerts = {kind: records.steps["number"][at[mine[at]]] for kind, at in raised.items()}
         clock, end = np.maximum.accumulate(times[mine]), int(numbers[-1]) + 1
         while end > MAX_FRAMES * self._stride:
             self._stride *= 2
@@ -97,7 +99,7 @@ class FrameRecorder:
             span = self._steps, min(end, (self._steps // self._stride + 1) * self._stride)
             self._places.append(_between(places, *span))
             self._states.append(_between(states, *span))
-            self._turns.append(_between(turns, *span))
+            self._cluster_logs.append(_between(cluster_log, *span))
             self._alerts.update({kind: int(np.ptp(at.searchsorted(span))) for kind, at in alerts.items()})
             self._steps, self._time = span[1], clock[span[1] - end - 1]
             self._pending += len(self._states[-1].ids) + len(self._places[-1].ids)
@@ -106,11 +108,11 @@ class FrameRecorder:
             elif self._pending > max(MAX_PENDING, 2 * len(self._states[0].ids)):
                 self._settle()
 
-    def finish(self) -> Turns:
+    def finish(self) -> ClusterLog:
         """Take the last frame. Returns the records of the clusters that were ever among the largest."""
         if self._steps % self._stride:
             self._take_frame()
-        return _joined(self._turns)
+        return _joined(self._cluster_logs)
 
     def _settle(self) -> tuple[Places, States]:
         """Keep only the live points' latest rows, both by id, and the clusters that may be shown."""
@@ -118,10 +120,15 @@ class FrameRecorder:
         states = _take(states, states.roles != Role.ABSENT)
         places = _latest(_joined(self._places))
         places = _take(places, places.ids.searchsorted(states.ids))
-        turns = _joined(self._turns)
+        cluster_log = _joined(self._cluster_logs)
         featured = np.fromiter((label for frame in self.frames for label in frame.sizes), np.int64)
-        wanted = np.isin(turns.labels, np.concatenate([featured, states.labels]))
-        self._places, self._states, self._turns, self._pending = [places], [states], [_take(turns, wanted)], 0
+        wanted = np.isin(cluster_log.labels, np.concatenate([featured, states.labels]))
+        self._places, self._states, self._cluster_logs, self._pending = (
+            [places],
+            [states],
+            [_take(cluster_log, wanted)],
+            0,
+        )
         return places, states
 
     def _take_frame(self) -> None:
@@ -147,23 +154,19 @@ class FrameRecorder:
         self.frames.append(frame)
 
 
-def _logs(records: Records, mine: Mask, points: Floats, times: Column) -> tuple[Places, States, Turns]:
-    steps = records.steps
-    changes = records.points.take(mine[records.points.at])
-    clusters = records.clusters.take(mine[records.clusters.at])
-    places = Places(steps.numbers[mine], _numbered(steps.ids[mine]), points)
-    return (
-        _take(places, steps.roles[mine] != Role.ABSENT),
-        States(steps.numbers[changes.at], _numbered(changes.ids), changes.labels, changes.roles),
-        Turns(
-            steps.numbers[clusters.at], times[clusters.at], clusters.kinds, clusters.labels, clusters.others
-        ),
+def _logs(records: Records, mine: Mask, points: Floats, times: Column) -> tuple[Places, States, ClusterLog]:
+    steps, changes, clusters = records.steps, records.of_kind("point"), records.of_kind(*EVENT_KINDS)
+    changes, clusters = changes[mine[changes["at"]]], clusters[mine[clusters["at"]]]
+    numbers, at, kinds = (
+        steps["number"],
+        clusters["at"],
+        clusters["kind"] - RECORD_KINDS.index(EVENT_KINDS[0]),
     )
-
-
-def _numbered(ids: Column) -> Ints:
-    """Strings are slow to sort. Two with one 64-bit hash would cost a picture one dot."""
-    return np.fromiter(map(hash, ids), np.int64, len(ids)) if ids.dtype == object else ids
+    return (
+        _take(Places(numbers[mine], steps["id_code"][mine], points), steps["role"][mine] != Role.ABSENT),
+        States(numbers[changes["at"]], changes["id_code"], changes["label"], changes["role"]),
+        ClusterLog(numbers[at], times[at], kinds, clusters["label"], clusters["other"]),
+    )
 
 
 def _take(log: Log, rows: Column | slice) -> Log:
@@ -181,7 +184,7 @@ def _joined(logs: list[Log]) -> Log:
 
 def _latest(log: Log) -> Log:
     """Each id's last row, by id."""
-    assert not isinstance(log, Turns)
+    assert not isinstance(log, ClusterLog)
     order = np.argsort(log.ids, kind="stable")
     is_last = np.ones(len(order), np.bool_)
     is_last[:-1] = np.diff(log.ids[order]) != 0

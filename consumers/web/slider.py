@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from consumers.web.charts import chart
 from consumers.web.frames import Frame
 from consumers.web.timelines import featured
-from incdbscan.plotting.projection import Projection
-from incdbscan.plotting.scatter import Dots, View, legend
+from incdbscan.plotting import Dots, Projection, View, chart, legend
 
 FRAME_MILLISECONDS = 250
 

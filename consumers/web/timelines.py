@@ -9,9 +9,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 import incdbscan
-from consumers.web.charts import ACCENT, ALERT, MUTED, PALETTE, chart, styled
-from consumers.web.frames import Frame, Turns
-from incdbscan.plotting.style import INK
+from consumers.web.frames import ClusterLog, Frame
+from incdbscan.plotting import ACCENT, ALERT, INK, MUTED, PALETTE, chart, styled
 
 FEATURED = len(PALETTE)
 MARKS = {"born": "circle", "split": "diamond", "merged": "triangle-right", "died": "x"}
@@ -40,22 +39,22 @@ def sizes_chart(frames: Sequence[Frame]) -> go.Figure:
     return figure.update_layout(legend={"title": "cluster", "traceorder": "normal"}, showlegend=True)
 
 
-def lineage_chart(frames: Sequence[Frame], turns: Turns) -> go.Figure:
+def lineage_chart(frames: Sequence[Frame], cluster_log: ClusterLog) -> go.Figure:
     """A line for each cluster's life, tied to the cluster that it split from or merged into."""
     rows = {label: row for row, label in enumerate(featured(frames))}
     figure = chart(_axis_title(_times(frames)), "cluster", height=130 + 24 * len(rows))
     for label, row in rows.items():
-        life = [*turns.times[turns.labels == label], frames[-1].time][:2]
+        life = [*cluster_log.times[cluster_log.labels == label], frames[-1].time][:2]
         line = {"color": PALETTE[row], "width": 7}
         figure.add_scatter(x=np.array(life), y=[row, row], mode="lines", line=line, **SILENT)
-    shown = np.isin(turns.labels, list(rows))
-    for turn in np.flatnonzero(shown & np.isin(turns.others, list(rows))):
-        ends = [rows[turns.labels[turn]], rows[turns.others[turn]]]
+    shown = np.isin(cluster_log.labels, list(rows))
+    for turn in np.flatnonzero(shown & np.isin(cluster_log.others, list(rows))):
+        ends = [rows[cluster_log.labels[turn]], rows[cluster_log.others[turn]]]
         line = {"color": INK, "width": 1, "dash": "dot"}
         tie = {"mode": "lines+markers", "line": line, "marker": {"size": 6, "color": INK}}
-        figure.add_scatter(x=turns.times[[turn, turn]], y=ends, **tie, **SILENT)
+        figure.add_scatter(x=cluster_log.times[[turn, turn]], y=ends, **tie, **SILENT)
     for code, kind in enumerate(incdbscan.EVENT_KINDS):
-        figure.add_trace(_marks(turns, np.flatnonzero(shown & (turns.kinds == code)), kind, rows))
+        figure.add_trace(_marks(cluster_log, np.flatnonzero(shown & (cluster_log.kinds == code)), kind, rows))
     return figure.update_yaxes(
         tickvals=list(rows.values()), ticktext=list(map(str, rows)), range=[len(rows) - 0.4, -0.6]
     )
@@ -89,11 +88,11 @@ def _band(times: Any, sizes: Any, name: str, shade: str) -> go.Scatter:
     )  # fmt: skip
 
 
-def _marks(turns: Turns, which: Any, kind: str, rows: dict[int, int]) -> go.Scatter:
+def _marks(cluster_log: ClusterLog, which: Any, kind: str, rows: dict[int, int]) -> go.Scatter:
     link = {"split": " from ", "merged": " into "}.get(kind)
-    labels, others = turns.labels[which].tolist(), turns.others[which].tolist()
+    labels, others = cluster_log.labels[which].tolist(), cluster_log.others[which].tolist()
     return go.Scatter(
-        x=turns.times[which],
+        x=cluster_log.times[which],
         y=[rows[label] for label in labels],
         name=kind,
         mode="markers",

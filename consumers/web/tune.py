@@ -9,20 +9,15 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 import incdbscan
-from consumers.pipeline import Settings
-from consumers.pipeline.events import Floats
-from consumers.tune.tuning import Tuning
 from consumers.web import diagnostics as charts
-from consumers.web.charts import coordinate_names, literal, styled
+from consumers.web.charts import coordinate_names
 from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
-from incdbscan import Role
-from incdbscan.plotting.projection import Projection
-from incdbscan.plotting.scatter import MAX_POINTS, Dots, View, draw
-from incdbscan.tuning.explanations import distance_text, share_text
-from incdbscan.tuning.survey import sample
+from incdbscan import Floats, Role
+from incdbscan.plotting import MAX_POINTS, Dots, Projection, View, draw, literal, styled
+from incdbscan.tuning import Tuning, distance_text, sample, share_text
 
 if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
-    from consumers.tune.compare import Comparison
+    from consumers.comparison import Comparison
 
 
 def write_tune_page(
@@ -35,7 +30,7 @@ def write_tune_page(
         Section("Why this min_samples", list(_why_min_samples(tuning))),
     ]
     if comparison is not None:
-        sections.append(Section("Other methods", list(_other_methods(comparison, tuning.settings))))
+        sections.append(Section("Other methods", list(_other_methods(comparison, tuning))))
     write_page(path, f"Settings for {Path(source).name}", sections)
 
 
@@ -60,7 +55,7 @@ def _clusters(tuning: Tuning) -> Iterator[Block]:
     model = incdbscan.IncrementalDBSCAN(settings.eps, evidence.k, metric=settings.metric, p=settings.p)
     model.insert(points)
     rows = sample(np.arange(len(points)), MAX_POINTS)
-    projection = _projection(points[rows], settings)
+    projection = _projection(points[rows], tuning)
     dots = Dots(projection.apply(points[rows], rows), model.labels()[rows], model.roles()[rows])
     figure, notes = draw(dots, projection)
     shown = f", of which a sample of {len(rows):,} is shown" if len(rows) < len(window) else ""
@@ -76,7 +71,7 @@ def _why_eps(tuning: Tuning) -> Iterator[Block]:
     )
     yield charts.k_distance_chart(suggestion, metric)
     shaded = " (shaded)" if suggestion.evidence.plateau else ""
-    yield f"A good eps lies where the number of clusters holds frame{shaded} and little noise is left."
+    yield f"A good eps lies where the number of clusters holds still{shaded} and little noise is left."
     yield charts.trials_chart(suggestion, metric)
 
 
@@ -91,21 +86,23 @@ def _why_min_samples(tuning: Tuning) -> Iterator[Block]:
     yield charts.histogram_chart(evidence)
 
 
-def _other_methods(comparison: "Comparison", settings: Settings) -> Iterator[Block]:
+def _other_methods(comparison: "Comparison", tuning: Tuning) -> Iterator[Block]:
     yield comparison.caption
     yield TableBlock(*comparison.table(), highlight=0)
     yield (
         "k-means finds round groups and knows no noise. OPTICS and HDBSCAN allow each cluster its own "
         "density: where they find groups that DBSCAN misses, one eps does not suit the data."
     )
-    yield _side_by_side(comparison, _projection(comparison.points, settings))
+    yield _side_by_side(comparison, _projection(comparison.points, tuning))
     yield (
         "OPTICS's reachability plot, in DBSCAN's colours. Each valley is a cluster, and DBSCAN cuts all of "
         "them at the one height eps. Valleys that no level line parts need a method with many densities."
     )
     labels, reachability = comparison.results[0].labels, comparison.reachability
     order = comparison.ordering
-    yield charts.reachability_chart(reachability[order], labels[order], comparison.eps, settings.metric)
+    yield charts.reachability_chart(
+        reachability[order], labels[order], comparison.eps, tuning.settings.metric
+    )
 
 
 def _side_by_side(comparison: "Comparison", projection: Projection) -> go.Figure:
@@ -124,6 +121,10 @@ def _side_by_side(comparison: "Comparison", projection: Projection) -> go.Figure
     )
 
 
-def _projection(points: Floats, settings: Settings) -> Projection:
-    divisors = settings.scale * settings.lags if isinstance(settings.scale, tuple) else None
-    return Projection.fit(points, settings.metric, coordinate_names(settings), divisors)
+def _projection(points: Floats, tuning: Tuning) -> Projection:
+    settings = tuning.settings
+    scale = (
+        np.repeat(settings.scale, tuning.widths or 1).tolist() if isinstance(settings.scale, tuple) else None
+    )
+    divisors = scale and scale * settings.lags
+    return Projection.fit(points, settings.metric, coordinate_names(settings, tuning.widths), divisors)

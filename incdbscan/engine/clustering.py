@@ -1,6 +1,5 @@
 """One clustering's state, and the one path by which it changes. Models and windows are views on this."""
 
-import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,17 +12,16 @@ from incdbscan.engine.changes import Changes, ClusterEvents, Role
 from incdbscan.engine.driver import CheckedRows, Driver, Outcome
 from incdbscan.engine.ids import Ids, IdSpace, as_ids
 from incdbscan.engine.indexes.index_bridge import INDEXES
-from incdbscan.engine.interrupts import HeldInterrupt, Interrupted
+from incdbscan.engine.interrupts import Guard, HeldInterrupt, Interrupted
 from incdbscan.engine.kernels.entries import SCORE_NONE, SKIPPED, apply_batch
 from incdbscan.engine.metrics import Distance, Metric
 
 
-class Clustering:
-    """Use it as a context manager: that takes its lock, and refuses if a step broke halfway."""
-
+class Clustering(Guard):
     def __init__(
         self, eps: float, min_samples: int, metric: str | Distance, index: str, p: float | None
     ) -> None:
+        super().__init__("model")
         self.metric = Metric(metric, eps, p)
         self.min_samples = inputs.positive_integer("min_samples", min_samples, inputs.LARGEST_MIN_SAMPLES)
         if index not in INDEXES:
@@ -34,20 +32,6 @@ class Clustering:
         self.ids = IdSpace()
         self.driver = Driver(self.metric, self.min_samples, index)
         self.time_kind: str | None = None
-        self._lock = threading.RLock()
-        self._mid_step = False
-
-    def __enter__(self) -> "Clustering":
-        self._lock.acquire()
-        if self._mid_step:
-            self._lock.release()
-            raise RuntimeError(
-                "an update of this model stopped halfway, so it cannot be used; load or build another"
-            )
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._lock.release()
 
     def points_of(self, ids: Iterable[Any] | None, missing_ok: bool = False) -> Ints:
         """The engine's points for these ids, or for all in order of arrival."""
@@ -90,7 +74,7 @@ class Clustering:
         with HeldInterrupt() as interrupt:
             if times and times.kind != self.time_kind:
                 self._set_clock(times, deletes)
-            self._mid_step = True
+            self.mid_step = True
             keys, horizons = times[1:] if times else (NO_INTS, NO_INTS)
             batch = CheckedRows(
                 places, given, self.ids.admit(row_ids), row_weights, keys, horizons, to_delete, deletes
@@ -100,7 +84,7 @@ class Clustering:
             )
             if self.ids.names:
                 self.ids.names.sweep(self.driver.find_points)
-            self._mid_step = False
+            self.mid_step = False
         if interrupt.error:
             raise Interrupted(changes) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error
         return changes

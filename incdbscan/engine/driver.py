@@ -10,20 +10,15 @@ from incdbscan.engine.arrays import NO_BYTES, NO_FLAGS, NO_FLOATS, NO_INTS, Floa
 from incdbscan.engine.clock import LATEST
 from incdbscan.engine.indexes.index_bridge import IndexBridge
 from incdbscan.engine.interrupts import HeldInterrupt
-from incdbscan.engine.jit import LANES, CallbackError, compile_entries
+from incdbscan.engine.jit import LANES, CallbackError
 from incdbscan.engine.kernels import entries, state
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import Metric
-from incdbscan.engine.saving import StateError
 from incdbscan.engine.tables import engine_storage
+from incdbscan.errors import StateError
 
 CELLS_AT_ONCE = 8192  # rows times dimensions between two looks at Ctrl-C
 FIRST_KEY = np.zeros(1, np.int64)
-
-
-def precompile() -> None:
-    """Compile the whole engine now, or load it from the cache, so that no later call waits for that."""
-    compile_entries()
 
 
 class CheckedRows(NamedTuple):

@@ -1,20 +1,35 @@
-"""Holds Ctrl-C back until the engine is between two steps."""
+"""Keeps steps whole: other threads wait for them, and so does Ctrl-C."""
 
 import _signal  # type: ignore[import-not-found]  # `signal` wraps it in enums, at 10 µs a call
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
-
-from incdbscan.engine.changes import Changes
+from typing import Any, Self
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped an update between steps. `changes` has the steps that were finished."""
+    """Ctrl-C stopped an update between steps. `changes` is what the finished ones would return."""
 
-    def __init__(self, changes: Changes) -> None:
+    def __init__(self, changes: Any) -> None:
         super().__init__(f"interrupted between steps; the finished ones are in `changes`: {changes!r}")
         self.changes = changes
+
+
+class Guard:
+    """As a context manager, it takes a lock, and refuses if an update stopped while `mid_step` was set."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject, self._lock, self.mid_step = subject, threading.RLock(), False
+
+    def __enter__(self) -> Self:
+        self._lock.acquire()
+        if self.mid_step:
+            self._lock.release()
+            raise RuntimeError(f"an update of this {self._subject} stopped halfway; load or build another")
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.release()
 
 
 class HeldInterrupt:

@@ -14,15 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from incdbscan.engine.metrics import Distance
+from incdbscan.errors import StateError
 
 MAGIC = b"incdbscan state\n"
 FORMAT_VERSION = 1
 PREFIX = struct.Struct(f"<{len(MAGIC)}sQQ")  # magic, version, length of the JSON header
 DIGEST_SIZE = hashlib.sha256().digest_size
-
-
-class StateError(ValueError):
-    """Saved state cannot be opened: it is something else, cut short, damaged, or of a newer format."""
 
 
 class State(NamedTuple):

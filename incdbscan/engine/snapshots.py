@@ -8,7 +8,8 @@ from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.clustering import Clustering
 from incdbscan.engine.ids import Names
 from incdbscan.engine.metrics import Distance
-from incdbscan.engine.saving import State, StateError
+from incdbscan.engine.saving import State
+from incdbscan.errors import StateError
 
 
 def capture(clustering: Clustering) -> State:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from incdbscan.engine.arrays import Floats
+from incdbscan.engine.arrays import Floats, Ints, Mask
 from incdbscan.engine.metrics import HALF_TURN, Metric
 
 
@@ -21,13 +20,21 @@ class Cluster(NamedTuple):
     bounds: Floats
 
 
-def summarise(
-    points: Floats, labels: NDArray[np.int64], is_core: NDArray[np.bool_], metric: Metric
-) -> dict[int, Cluster]:
+def summarise(points: Floats, labels: Ints, is_core: Mask, metric: Metric) -> dict[int, Cluster]:
+    names, sizes, cores, centroids, bounds = summary_columns(points, labels, is_core, metric)
+    return dict(
+        zip(names.tolist(), map(Cluster, sizes.tolist(), cores.tolist(), centroids, bounds), strict=True)
+    )
+
+
+def summary_columns(
+    points: Floats, labels: Ints, is_core: Mask, metric: Metric
+) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    """The labels in order, and the fields of `Cluster` for each."""
     order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
-    if not len(order):
-        return {}
     points = points[order]
+    if not len(order):
+        return order, order, order, points, np.stack([points, points], axis=1)
     names, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
     cores = np.add.reduceat(is_core[order], starts, dtype=np.int64)
     bounds = np.stack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], axis=1)
@@ -40,9 +47,7 @@ def summarise(
             bounds[cluster, :, 1] = _shortest_arc(longitudes, 2 * half_turn)
     else:
         centroids = np.add.reduceat(points, starts) / sizes[:, None]
-    return dict(
-        zip(names.tolist(), map(Cluster, sizes.tolist(), cores.tolist(), centroids, bounds), strict=True)
-    )
+    return names, sizes, cores, centroids, bounds
 
 
 def _shortest_arc(longitudes: Floats, turn: float) -> tuple[float, float]:

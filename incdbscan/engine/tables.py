@@ -78,9 +78,7 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
 SCRATCH_POOLS = ("overlap_pool", "sort_pool", "change_pool", "event_pool")
 # A model may stay tiny, so pools with large rows start small; but each growth costs it as much as a call.
 FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8}
-NEW_KEY = np.frombuffer(
-    Key(now=EARLIEST, horizon=EARLIEST, oldest=NONE, newest=NONE, earliest=NONE, root=NONE), Key
-)
+NEW_KEY = np.array(Key(now=EARLIEST, horizon=EARLIEST, oldest=NONE, newest=NONE, earliest=NONE, root=NONE))
 
 
 def engine_storage() -> Storage[Engine]:

@@ -1,10 +1,39 @@
 """Pictures of clusters, drawn with Plotly."""
 
 try:
-    from incdbscan.plotting.scatter import plot
+    from incdbscan.plotting.projection import Projection
+    from incdbscan.plotting.scatter import MAX_POINTS, Dots, View, draw, legend, plot
+    from incdbscan.plotting.style import (
+        ACCENT,
+        ALERT,
+        INK,
+        MUTED,
+        PALETTE,
+        chart,
+        colour_numbers,
+        literal,
+        styled,
+    )
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f'plots need {error.name}: in a clone of incdbscan, run pip install ".[report]"', name=error.name
     ) from error
 
-__all__ = ["plot"]
+__all__ = [
+    "ACCENT",
+    "ALERT",
+    "INK",
+    "MAX_POINTS",
+    "MUTED",
+    "PALETTE",
+    "Dots",
+    "Projection",
+    "View",
+    "chart",
+    "colour_numbers",
+    "draw",
+    "legend",
+    "literal",
+    "plot",
+    "styled",
+]

@@ -11,7 +11,7 @@ from consumers.backtest.trace import trace
 from consumers.cli.backtest_input import read_input
 from consumers.cli.history import Origin
 from consumers.formats.source import Source
-from consumers.pipeline import Settings
+from incdbscan.stream import Settings
 from tests.backtest.history import EVENTS, INCIDENTS, OPTIONS, START, backtest, csv_rows, invoke, replay
 
 

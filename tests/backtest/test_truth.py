@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
-from consumers.errors import InputError
-from consumers.pipeline import Events
+from incdbscan import InputError
+from incdbscan.stream import Events
 
 PAIR = ["2024-01-01 10:00:00", "2024-01-02T00:00:00Z"]
 

@@ -6,11 +6,13 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from consumers.cli.command import _options as command_options
 from consumers.cli.command import command, config_table
-from consumers.cli.main import COMMANDS
+from consumers.cli.main import COMMANDS, main
 from consumers.cli.options import settings_options, sweep_options
-from consumers.errors import InputError, import_extra
-from consumers.pipeline import Settings
+from consumers.errors import import_extra
+from incdbscan import InputError
+from incdbscan.stream import COMMAND_OPTIONS, Settings
 from tests.cli.calling import call
 
 REQUIRED = ("--features", "x,y", "--eps", "1")
@@ -96,6 +98,12 @@ def test_a_sweep_is_every_combination(config):
 def test_a_wrong_config_is_named(config, text, message):
     config.write_text(text)
     assert message in call("replay", "-", *REQUIRED, "--config", config, status=2).stderr
+
+
+def test_the_library_knows_which_options_belong_to_commands():
+    commands = [main.get_command(None, name) for name in COMMANDS]
+    options = {option for each in commands for option in command_options(each)}
+    assert options | {"kafka"} == COMMAND_OPTIONS | set(Settings.__annotations__)
 
 
 def test_one_config_serves_all_commands(config):

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from sklearn.cluster import DBSCAN
 
-from consumers.pipeline import Settings
+from incdbscan.stream import Settings
 from tests.cli.calling import call, records_of
-from tests.pipeline.oracle import expected
-from tests.pipeline.streams import assert_same_records, random_events
+from tests.stream.oracle import expected
+from tests.stream.streams import assert_same_records, random_events
 
 QUAKES = Path(__file__).parents[3] / "shared/data/usgs/all_month_2020-03-03.csv"
 EARTH_RADIUS_KM = 6371.0088

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
+from consumers.event_file import open_events
 from consumers.formats.source import Source
-from consumers.formats.table import open_table
-from consumers.pipeline import Events, Fields
+from incdbscan.stream import Events, Fields
 
 XY = Fields(("x", "y"))
 
@@ -11,6 +13,7 @@ def write(folder, content, name="events.csv"):
     return path
 
 
-def read(path, fields=XY, extra=(), **options):
-    with open_table(Source(str(path), **options)) as table:
-        return Events.concat(list(table.events(fields, extra)))
+def read(path, fields=XY, extra=(), skip_bad_rows=False, **formats):
+    fields = replace(fields, timed=fields.time is not None, extra=tuple(extra), **formats)
+    with open_events(Source(str(path), skip_bad_rows)) as file:
+        return Events.concat(list(file.events(fields)))

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from consumers.errors import InputError
+from consumers.event_file import open_events
 from consumers.formats.source import Source
-from consumers.formats.table import open_table
-from consumers.pipeline import Fields
+from incdbscan import InputError
+from incdbscan.stream import Fields
 from tests.formats.reading import XY, read, write
 
 POINTS = [[1.5, 2000.25], [-3.0, 4.0]]
@@ -42,7 +42,7 @@ ORDINARY = {
 
 @pytest.mark.parametrize("form", ORDINARY)
 def test_an_ordinary_file_reads_as_a_clean_one(tmp_path, form):
-    with open_table(Source(str(write(tmp_path, ORDINARY[form])))) as table:
+    with open_events(Source(str(write(tmp_path, ORDINARY[form])))) as table:
         assert next(table.events(XY)).points.tolist() == POINTS
         assert [name.lower() for name in table.numeric_columns()] == ["x", "y"]
 
@@ -52,7 +52,7 @@ def test_nothing_is_guessed_from_the_first_rows(tmp_path):
     late = ["007", "1.1", "1.10", "NA", "9007199254740993123"]
     path = write(tmp_path, "id,x,y\n" + rows + "".join(f"{name},2.6,1\n" for name in late))
     events = read(path, Fields(("x", "y"), id="id"))
-    assert events.ids[-5:].to_pylist() == late
+    assert events.ids.to_arrow()[-5:].to_pylist() == late
     assert events.points[-1, 0] == 2.6
 
 
@@ -76,13 +76,13 @@ def test_a_single_column_with_decimal_commas(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("x,y\n1,2\n\n3,n/a\n", r"line 4 of .*events.csv, column 'y': 'n/a' is not a finite number"),
-        ("Title\n\nx,y\n1,2\n,2\n", r"line 5 .* column 'x': the value is missing"),
-        ('x,y,z\n1,2,"a\nb"\nNaN,2,c\n', r"line 4 .* 'NaN' is not a finite number"),
+        ("x,y\n1,2\n\n3,n/a\n", r"line 4 of .*events.csv: the feature 'y' is 'n/a', not a finite number"),
+        ("Title\n\nx,y\n1,2\n,2\n", r"line 5 .* 'x' is missing"),
+        ('x,y,z\n1,2,"a\nb"\nNaN,2,c\n', r"line 4 .* 'NaN', not a finite number"),
         ('x,y,z\n1,2,"a\nb"\n\n1,2,3,4\n', r"line 5 .* more cells than the header's 3"),
         ("x,y,z\n1,2,3\n1,2.3", r"line 3 .* fewer cells"),
-        ('x,y\n1,2\n"1,234",2\n', r"line 3 .* '1,234' may have a decimal or a thousands comma"),
-        ("x;y\n1.5;2\n2.5;2\n3,5;2\n", r"line 4 .* '3,5' is not"),
+        ('x,y\n1,2\n"1,234",2\n', r"line 3 .* '1,234', which may have a decimal or a thousands comma"),
+        ("x;y\n1.5;2\n2.5;2\n3,5,5;2\n", r"line 4 .* '3,5,5', not"),
         ("name,x,y\na,1,2\nTotal,1,2\n,,\n", r"line 3 .* row of totals"),
     ],
 )
@@ -90,7 +90,7 @@ def test_a_bad_row_stops_the_run_or_is_counted(tmp_path, content, message):
     path = write(tmp_path, content)
     with pytest.raises(InputError, match=message + ".*--skip-bad-rows"):
         read(path)
-    with open_table(Source(str(path), skip_bad_rows=True)) as table:
+    with open_events(Source(str(path), skip_bad_rows=True)) as table:
         assert sum(map(len, table.events(XY))) == table.rows > 0
         assert table.skipped == 1
 
@@ -124,13 +124,13 @@ def test_an_unknown_column_gets_the_nearest_names(tmp_path):
 
 
 def test_a_wordy_row_is_not_taken_for_the_header(tmp_path):
-    with open_table(Source(str(write(tmp_path, "town,2019,2020\na,1,2\nb,3,n/a\n")))) as table:
+    with open_events(Source(str(write(tmp_path, "town,2019,2020\na,1,2\nb,3,n/a\n")))) as table:
         assert table.numeric_columns() == ["2019"]
 
 
 def test_ids_in_another_encoding_are_not_merged(tmp_path):
     path = write(tmp_path, "id,x\nbär,1\nbör,2\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r"line 2 .* not UTF-8"):
+    with pytest.raises(InputError, match=r"line 2 .* not UTF-8 text"):
         read(path, Fields(("x",), id="id"))
 
 
@@ -151,7 +151,7 @@ def test_what_the_csv_module_writes_reads_back_with_its_lines(tmp_path, seed):
         lines.append(text.getvalue().count("\n") + 1)
         rows.append(["<" + "".join(rng.choices('ab,;\t" \n\\é', k=4)) + ">", rng.gauss(0, 1e3)])
         writer.writerow(rows[-1])
-    with open_table(Source(str(write(tmp_path, text.getvalue())))) as table:
+    with open_events(Source(str(write(tmp_path, text.getvalue())))) as table:
         events = next(table.events(Fields(("x",), id="id")))
-        assert [*map(list, zip(events.ids.to_pylist(), events.points[:, 0], strict=True))] == rows
+        assert [*map(list, zip(events.ids.to_arrow().to_pylist(), events.points[:, 0], strict=True))] == rows
         assert [int(table.place(row).split()[1]) for row in events.positions[::30]] == lines[::30]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from consumers.errors import InputError
-from consumers.pipeline import Fields
+from incdbscan import InputError
+from incdbscan.stream import Fields
 from tests.formats.reading import read, write
 
 TIMED = Fields(("x",), time="t")
@@ -46,7 +46,7 @@ def test_the_whole_column_settles_day_and_month(tmp_path, other, expected):
     ],
 )
 def test_a_doubtful_time_asks_for_the_format(tmp_path, cells):
-    with pytest.raises(InputError, match=r"line 2 .* column 't'.*--time-format"):
+    with pytest.raises(InputError, match=r"line 2 .* the time .*`time_format`"):
         times_of(tmp_path, cells)
 
 
@@ -86,5 +86,5 @@ def test_rows_are_put_in_time_order_stably(tmp_path):
 def test_a_delete_without_a_time_follows_the_rows_above_it(tmp_path):
     path = write(tmp_path, "op,id,t,x\n,a,5,1\n,b,1,1\nDelete,a,,\n,c,9,1\n")
     events = read(path, Fields(("x",), id="id", time="t"))
-    assert events.ids.to_pylist() == ["b", "a", "a", "c"]
+    assert events.ids.to_arrow().to_pylist() == ["b", "a", "a", "c"]
     assert events.deletes.tolist() == np.isnat(events.times).tolist() == [False, False, True, False]

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from consumers.errors import InputError
 from consumers.formats.writers import check_output, replacing, write_table
+from incdbscan import InputError
 
 ROWS = [{"id": "007", "label": -1}, {"id": 'a,"b"\n\té', "label": 2}, {"id": "-5", "label": None}]
 TABLE = pa.Table.from_pylist(ROWS)

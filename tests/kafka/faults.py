@@ -16,7 +16,7 @@ from dataclasses import replace
 import numpy as np
 
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
-from consumers.pipeline import Settings
+from incdbscan.stream import Settings
 from tests.kafka.helpers import (
     WorkerProcess,
     has_caught_up,

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from consumers.errors import InputError
 from consumers.kafka import merging
 from consumers.kafka.history import numeric_fields, read_topic
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
-from consumers.pipeline import Events, Fields
+from incdbscan import InputError
+from incdbscan.stream import Events, Fields
 from tests.kafka.helpers import ON_BROKER, publish, stream
 
 pytestmark = ON_BROKER
@@ -22,10 +22,10 @@ def moment(seconds):
 def test_partitions_are_merged_by_time_up_to_the_end_at_the_start(connection, client, topic):
     events = stream(3000, keys=20)
     publish(client, topic, [*events[:2500], b"broken"], partitions=4)
-    with read_topic(connection, topic, TIMED, extra=["site"]) as past:
+    with read_topic(connection, topic, replace(TIMED, extra=("site",))) as past:
         publish(client, topic, events[2500:])
         found = Events.concat(list(past))
-    assert found.ids.to_pylist() == [event["id"] for event in events[:2500]]
+    assert found.ids.to_arrow().to_pylist() == [event["id"] for event in events[:2500]]
     assert found.extra["site"].to_pylist() == [event["site"] for event in events[:2500]]
     assert past.skipped == 1
     assert past.place(found.positions[0]).endswith(f"offset 0 of topic {topic}")
@@ -48,7 +48,7 @@ def test_a_period_goes_by_the_time_field(connection, client, topic):
     publish(client, topic, stream(100, keys=5), partitions=2)
     period = {"since": moment(1_600_000_010), "until": moment(1_600_000_013)}
     with read_topic(connection, topic, TIMED, **period) as past:
-        assert Events.concat(list(past)).ids.to_pylist() == ["e10", "e11", "e12"]
+        assert Events.concat(list(past)).ids.to_arrow().to_pylist() == ["e10", "e11", "e12"]
 
 
 def test_with_no_time_field_a_period_goes_by_timestamps_even_out_of_order(connection, client, topic):

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
-from consumers.errors import InputError
 from consumers.kafka import port
 from consumers.kafka.connection import CLIENTS, Connection
 from consumers.kafka.topics import ensure_topic
+from incdbscan import InputError
 from tests.kafka.helpers import ON_BROKER, read_all, wait_until
 
 pytestmark = ON_BROKER

@@ -3,22 +3,22 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from consumers.errors import InputError
 from consumers.kafka import state
-from consumers.kafka.state import FORMAT, Journal, Marker, Snapshot, Source, StoredState
-from consumers.pipeline import Events, Pipeline, Settings
+from consumers.kafka.state import FORMAT, JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
+from incdbscan import InputError, Stream
+from incdbscan.stream import Events, Settings
 
-SOURCE = Source("group", "events", "0" * 32, 1, None)
+SOURCE = StateOwner("group", "events", "0" * 32, 1, None)
 # Written by this format's first release. Never write it again: a new format gets a new file.
 FIXTURE = Path(__file__).with_name("state-1.msgpack")
 ENTRIES = [
     Marker("first"),
-    Snapshot(0, {0: 0}, SOURCE, b"an old snapshot"),
-    Journal(1, {0: 4}, b"one"),
-    Snapshot(1, {0: 4}, SOURCE, b"a snapshot in several chunks"),
-    Journal(2, {0: 9}, b"two, in two"),
+    SnapshotEntry(0, {0: 0}, SOURCE, b"an old snapshot"),
+    JournalEntry(1, {0: 4}, b"one"),
+    SnapshotEntry(1, {0: 4}, SOURCE, b"a snapshot in several chunks"),
+    JournalEntry(2, {0: 9}, b"two, in two"),
     Marker("second"),
-    Journal(3, {0: 11}, b""),
+    JournalEntry(3, {0: 11}, b""),
 ]
 
 
@@ -68,8 +68,8 @@ def test_format_1_still_opens():
     found = StoredState()
     for key, value in msgspec.msgpack.decode(FIXTURE.read_bytes()):
         found.add(key, value)
-    pipeline = Pipeline.restore(found.snapshot.data, Settings(("x",), 1.5, 3))
+    stream = Stream.from_bytes(found.snapshot.data, Settings(("x",), 1.5, 3))
     for entry in found.journal:
-        pipeline.process(Events.from_bytes(entry.data))
+        stream.process(Events.from_bytes(entry.data))
     assert found.last_entry().offsets == {0: 8}
-    assert pipeline.final()["label"].to_pylist() == [0, 0, 0, 0, 1, 1, 1, -1]
+    assert stream.points()["label"].to_pylist() == [0, 0, 0, 0, 1, 1, 1, -1]

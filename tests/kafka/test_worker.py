@@ -8,16 +8,17 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import numpy as np
-import pyarrow as pa
 import pytest
 from kafka import KafkaAdminClient
 
-from consumers.errors import InputError, RunError
+from consumers.errors import RunError
 from consumers.kafka import port, shard, state, store, worker
 from consumers.kafka.store import Store
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
-from consumers.pipeline import Events, Pipeline, Settings
+from incdbscan import InputError, Stream
+from incdbscan.stream import Settings, make_settings
 from tests.kafka.faults import relabel_in_one_step
 from tests.kafka.helpers import (
     ON_BROKER,
@@ -32,21 +33,16 @@ from tests.kafka.helpers import (
     stream,
     wait_until,
 )
+from tests.stream.released import oracle_records, released
+from tests.stream.streams import assert_same_records
 
 pytestmark = ON_BROKER
 SETTINGS = Settings(("x", "y"), 0.4, 4, window=200, id="id", time="time")
 
 
 def replayed(events, settings=SETTINGS):
-    """The records of the pipeline alone, with no Kafka and no decoding."""
-    batch = Events(
-        np.array([[event["x"], event["y"]] for event in events]),
-        np.arange(len(events)),
-        pa.array([event["id"] for event in events]),
-        np.array([event["time"] for event in events], "datetime64[s]").astype("datetime64[us]"),
-        pa.array([event["site"] for event in events]) if settings.key else None,
-    )
-    return [json.loads(record) for record in Pipeline(settings).process(batch).records.json().to_pylist()]
+    """The records of a stream alone, with no Kafka and no JSON."""
+    return list(Stream(settings).process(events))
 
 
 def shards_of(registry):
@@ -66,6 +62,25 @@ def test_recovery_needs_neither_old_input_nor_the_groups_offsets(client, topic):
     publish(client, topic, events[1000:])
     run_to_end(client, job)
     assert read_json(client, job.output) == replayed(events)
+
+
+def test_a_released_state_topic_is_taken_over_in_mid_stream(client, topic):
+    """The fixture has a keyed snapshot with lags, held events and open episodes, and a journal after it."""
+    case = released("kafka/state-topic-1")
+    job = job_for(topic, make_settings(case["settings"]), snapshot_events=30)
+    publish(client, topic, case["before"] + case["after"][:40])
+    ensure_topic(client, job.state, 1, KEEP_EVERYTHING)
+    keys, entries = zip(
+        *((key, msgspec.msgpack.decode(value)) for key, value in case["messages"]), strict=True
+    )
+    entries[0]["source"] |= {"group": job.group, "topic": topic, "topic_id": client.describe(topic).id}
+    with closing(client.writer()) as writer:
+        writer.send(job.state, 0, keys, map(msgspec.msgpack.encode, entries))
+        writer.flush()
+    run_to_end(client, job)
+    publish(client, topic, case["after"][40:])
+    run_to_end(client, job)
+    assert_same_records(read_json(client, job.output), oracle_records(case, finish=False))
 
 
 def test_one_worker_then_three_then_one_on_six_partitions(client, topic):
@@ -143,7 +158,7 @@ def test_a_slow_output_holds_up_the_input(one_client, topic, monkeypatch):
 
     def slow(self, entry):
         time.sleep(0.03)
-        ahead.append(self.pipeline.stats.steps - entry.offsets[0])
+        ahead.append(self.stream.stats.steps - entry.offsets[0])
         commit(self, entry)
 
     monkeypatch.setattr(Store, "commit", slow)

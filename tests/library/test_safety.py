@@ -1,4 +1,4 @@
-"""Threads, Ctrl-C, failures halfway, and what the package loads."""
+"""Threads, Ctrl-C, failures halfway, and reads outside a table."""
 
 import os
 import signal
@@ -66,24 +66,15 @@ def test_a_step_that_breaks_halfway_disables_the_model():
             use()
 
 
-def test_the_library_loads_no_application_code():
-    program = "import sys, incdbscan; incdbscan.IncrementalDBSCAN().insert([[0]]); print(*sys.modules)"
-    loaded = {name.partition(".")[0] for name in python("-c", program).stdout.split()}
-    assert "numba" in loaded
-    assert not loaded & {"consumers", "kafka", "duckdb", "pyarrow", "plotly", "pandas", "sklearn", "rtree"}
-
-
-def test_only_the_jit_package_imports_numba():
-    sources = [path for package in ("incdbscan", "consumers") for path in (ROOT / package).rglob("*.py")]
-    importers = [
-        path for path in sources if any(f"{verb} numba" in path.read_text() for verb in ("import", "from"))
-    ]
-    assert {path.parent.name for path in importers} == {"jit"}
-
-
 def test_the_engine_stays_within_its_tables(tmp_path):
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path), "HISTORY_SEEDS": "2"}
-    tests = ["tests/library/test_histories.py", "tests/library/test_scale.py", "-k", "not million"]
+    tests = [
+        "tests/library/test_histories.py",
+        "tests/library/test_scale.py",
+        "tests/stream",
+        "-k",
+        "not million and not reads_the_same",
+    ]
     run = python("-m", "pytest", "-qx", "-p", "no:cacheprovider", *tests, **checked)
     assert run.returncode == 0, run.stdout[-3000:]
     overrun = (

@@ -76,7 +76,7 @@ def _as_set(builder: Any, flags: Any) -> Any:
 
 
 def _load(builder: Any, item: Any, vector: Any, table: Any, start: Any) -> Any:
-    pointer = builder.bitcast(item_address(builder, item, table, start, LANES), vector.as_pointer())
+    pointer = builder.bitcast(item_address(builder, item, table, start, INT(LANES)), vector.as_pointer())
     return tag(builder, builder.load(pointer, align=4), TableType(item).name)
 
 

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar, get_args, get_origin
 
 import numba
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -33,6 +32,7 @@ Struct = ctypes.Structure
 
 BYTE, INT, DOUBLE = ir.IntType(8), ir.IntType(64), ir.DoubleType()
 ADDRESS = BYTE.as_pointer()
+ONE = INT(1)
 
 
 class Table(Generic[Item]):
@@ -160,6 +160,9 @@ def _read(builder: Any, address: Any, annotation: Any, field: str) -> Any:
 
 
 def _write(builder: Any, address: Any, annotation: Any, field: str, value: Any) -> None:
+    if isinstance(numba_type(annotation), StructType):
+        cgutils.raw_memcpy(builder, address, value, INT(ctypes.sizeof(annotation)), 1)
+        return
     pointer = _pointer(builder, address, annotation)
     if isinstance(value.type, ir.IntType):
         value = (builder.zext if annotation is bool else builder.trunc)(value, pointer.type.pointee)
@@ -200,10 +203,10 @@ def _raise_if(builder: Any, condition: Any, error: type[Exception]) -> None:
         cpu_target.target_context.call_conv.return_user_exc(builder, error, (f"in {builder.function.name}",))
 
 
-def item_address(builder: Any, item: Any, table: Any, index: Any, count: int = 1) -> Any:
+def item_address(builder: Any, item: Any, table: Any, index: Any, count: Any = ONE) -> Any:
     """Where `count` items from `index` on lie. Under NUMBA_BOUNDSCHECK=1 they must be in the table."""
     if numba.config.BOUNDSCHECK:
-        past_end = builder.icmp_signed(">", builder.add(index, INT(count)), builder.extract_value(table, 1))
+        past_end = builder.icmp_signed(">", builder.add(index, count), builder.extract_value(table, 1))
         _raise_if(builder, builder.or_(past_end, builder.icmp_signed("<", index, INT(0))), IndexError)
     offset = builder.mul(index, INT(ctypes.sizeof(stored_as(item))))
     return builder.gep(builder.extract_value(table, 0), [offset])
@@ -249,7 +252,14 @@ def _span(builder: Any, address: Any, length: Any) -> Any:
 def tail(builder: Any, typ: TableType, table: Any, start: Any) -> Any:
     """`tail(table, start)`: the table from `start` on."""
     length = builder.sub(builder.extract_value(table, 1), start)
-    return _span(builder, item_address(builder, typ.item, table, start, count=0), length)
+    return _span(builder, item_address(builder, typ.item, table, start, count=INT(0)), length)
+
+
+@_on_tables(lambda table: table(table, types.int64, types.int64))
+def part(builder: Any, typ: TableType, table: Any, start: Any, stop: Any) -> Any:
+    """`part(table, start, stop)`: a slice of the table."""
+    length = builder.sub(stop, start)
+    return _span(builder, item_address(builder, typ.item, table, start, length), length)
 
 
 @_on_tables(lambda table: types.none(table, types.int64))
@@ -289,8 +299,13 @@ def _struct_from_address(typ: StructType, address: Any, unboxer: Any) -> Any:
 @unbox(TableType)
 def _table_from_array(typ: TableType, array: Any, unboxer: Any) -> Any:
     """An entry takes a table as a flat, contiguous NumPy array."""
-    array_type = types.Array(numba.from_dtype(np.dtype(stored_as(typ.item))), 1, "C")
+    builder, size = unboxer.builder, ctypes.sizeof(stored_as(typ.item))
+    array_type = types.Array(types.CharSeq(size), 1, "C")  # Numba checks only the size of an item
     native = unboxer.unbox(array_type, array)
-    fields = unboxer.context.make_array(array_type)(unboxer.context, unboxer.builder, native.value)
-    table = _span(unboxer.builder, unboxer.builder.bitcast(fields.data, ADDRESS), fields.nitems)
-    return NativeValue(table, is_error=native.is_error)
+    fields = unboxer.context.make_array(array_type)(unboxer.context, builder, native.value)
+    has_gaps = builder.icmp_signed("!=", builder.extract_value(fields.strides, 0), INT(size))
+    has_gaps = builder.and_(has_gaps, builder.icmp_signed(">", fields.nitems, ONE))
+    with cgutils.if_unlikely(builder, has_gaps):
+        unboxer.pyapi.err_set_string("PyExc_TypeError", f"a {typ} needs a flat, contiguous array")
+    table = _span(builder, builder.bitcast(fields.data, ADDRESS), fields.nitems)
+    return NativeValue(table, is_error=builder.or_(native.is_error, has_gaps))

@@ -1,0 +1,126 @@
+"""`Stream` from Python: many keys beside one, their memory, and single events."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from river import anomaly
+
+from benchmarks.rows import Row
+from benchmarks.timing import seconds
+from benchmarks.workloads import SEED, blobs
+from incdbscan import IncrementalDBSCAN, SlidingWindow, Stream
+
+KEYS, EVENTS_A_KEY = 50_000, 20
+ROUNDS = 3
+SINGLE_EVENTS = 30_000
+SETTINGS = {"features": "x,y", "eps": 0.2, "min_samples": 5, "id": "id", "time": "time"}
+
+
+def events(count: int, keys: int, start: int = 0) -> pa.Table:
+    """Blobs among stray points, whose keys come in random order."""
+    rng, numbers = np.random.default_rng([SEED, start]), np.arange(start, start + count)
+    points = blobs(rng, count, 2)
+    names = [rng.permutation(numbers) % keys, numbers]
+    key, id = (pc.binary_join_element_wise("card", pa.array(each).cast(pa.string()), "-") for each in names)
+    times = numbers.astype("datetime64[ms]")
+    return pa.table({"key": key, "id": id, "time": times, "x": points[:, 0], "y": points[:, 1]})
+
+
+def process(table: pa.Table, stream: Stream) -> None:
+    for batch in table.to_batches(10_000):
+        stream.process(batch)
+
+
+def many_keys() -> Iterator[Row]:
+    tables = [events(KEYS * EVENTS_A_KEY, keys) for keys in (1, KEYS)]
+    for window in ("all", "5m"):
+        settings = SETTINGS | {"key": "key", "window": window}
+        rounds = [[seconds(process, table, Stream(**settings)) for table in tables] for _ in range(ROUNDS)]
+        one, many = np.median(rounds, axis=0) / len(tables[0]) * 1e6
+        name, detail = (
+            f"{KEYS:,} interleaved keys, window {window}",
+            f"{many:.2f} against {one:.2f} µs an event",
+        )
+        yield Row(name, f"{many / one:.2f}× one key", "within 2×", many <= 2 * one, detail)
+
+
+def fill(count: int, keys: int) -> None:
+    """Runs in a process of its own, and prints its peak resident bytes."""
+    stream = Stream(**SETTINGS | {"eps": 1e-6}, key="key")
+    for start in range(0, count, 50_000):
+        stream.process(events(50_000, keys, start))
+    assert (stream.stats.keys, stream.stats.points) == (keys, count)
+    print(next(int(line.split()[1]) * 1024 for line in open("/proc/self/status") if "VmHWM" in line))  # noqa: PTH123, SIM115
+
+
+def peak_bytes(count: int, keys: int) -> int:
+    program = f"from benchmarks.stream import fill; fill({count}, {keys})"
+    return int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
+
+
+def key_memory() -> Iterator[Row]:
+    """All points are noise, so that one key needs as many groups for them as many keys do."""
+    for each in (5, EVENTS_A_KEY):
+        extra = (peak_bytes(KEYS * each, KEYS) - peak_bytes(KEYS * each, 1)) / KEYS
+        yield Row(
+            f"memory beyond its points, keys of {each} events",
+            f"{extra:,.0f} bytes a key",
+            "≤ 2,000",
+            extra <= 2000,
+        )
+    few, more = (peak_bytes(each * 1_000_000, 1_000_000) / 1e9 for each in (3, 10))
+    yield Row(
+        "a million keys of 3 events",
+        f"{few:.2f} GB at the peak",
+        "≤ 4 GB",
+        few <= 4,
+        f"of 10 events: {more:.2f} GB",
+    )
+
+
+def beside_push() -> Row:
+    frame: pd.DataFrame = events(500_000, 1).to_pandas()
+    points, ids = frame[["x", "y"]].to_numpy(), frame["id"].to_numpy(object)
+
+    def both() -> tuple[float, float]:
+        window, stream = SlidingWindow(IncrementalDBSCAN(0.2, 5), 100_000), Stream(**SETTINGS, window=100_000)
+        return seconds(window.push, points, ids, scores="noise"), seconds(stream.process, frame)
+
+    pushing, processing = np.median([both() for _ in range(ROUNDS)], axis=0) / len(frame) * 1e6
+    detail = f"{processing:.2f} against {pushing:.2f} µs an event"
+    return Row("`process` of a data frame", f"{processing / pushing:.2f}× `push`", detail=detail)
+
+
+def single_events() -> Row:
+    rows = events(SINGLE_EVENTS, 1).to_pylist()
+    shares = [{"x": row["x"] / 100, "y": row["y"] / 100} for row in rows]
+
+    def ours() -> None:
+        stream = Stream(**SETTINGS, window=3000, emit="alerts")
+        for row in rows:
+            list(stream.process_one(row))
+
+    def river() -> None:
+        trees = anomaly.HalfSpaceTrees(seed=0)
+        for share in shares:
+            trees.score_one(share)
+            trees.learn_one(share)
+
+    own, theirs = (median(seconds(run) for _ in range(ROUNDS)) / len(rows) * 1e6 for run in (ours, river))
+    detail = f"{own:.0f} against {theirs:.0f} µs an event"
+    return Row(
+        "`process_one`, with alerts", f"{own / theirs:.2f}× HalfSpaceTrees", "≤ 1×", own <= theirs, detail
+    )
+
+
+def measure() -> Iterator[Row]:
+    yield from many_keys()
+    yield from key_memory()
+    yield beside_push()
+    yield single_events()

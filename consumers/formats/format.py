@@ -1,0 +1,43 @@
+"""What every file format offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from incdbscan import Ints
+from incdbscan.stream import Wanted
+
+MAX_LINE_BYTES = 2_000_000
+CHUNK_ROWS = 65_536
+CHUNK_CELLS = 1 << 21
+
+
+class Chunk(NamedTuple):
+    table: pa.Table
+    rows: Ints  # for `Format.place`
+
+
+class Format(ABC):
+    """One reading of a file. `flaws` counts the lines that are no rows at all; the first is described."""
+
+    columns: list[str]  # nested ones are joined with dots
+    lists_all_columns = True
+    decimal: str | None = None  # the mark that the format suggests for a number such as 1,234
+    flaws = 0
+    first_flaw = ""
+
+    @abstractmethod
+    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        """The rows in order, with the columns that the names may mean. CSV gives text."""
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1}"
+
+    def note_flaws(self, count: int, first: str) -> None:
+        self.flaws, self.first_flaw = self.flaws + count, self.first_flaw or first
+
+
+def chunk_rows(columns: int) -> int:
+    return max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(columns, 1)))

@@ -1,0 +1,109 @@
+"""JSON objects: the values of messages, the lines of a file, or the elements of one array."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from consumers.formats.format import Chunk, Format
+from consumers.formats.sql import connect, path_literal
+from incdbscan.stream import Wanted, dicts_to_table
+
+Object = dict[str, Any]
+
+WHOLE_OBJECT = "\0"  # as a column's name: the object's own text
+CHUNK_BYTES = 1 << 22
+SAMPLE_OBJECTS = 1000
+MAX_NAME_LENGTH = 300  # which bounds the depth of the search for names
+STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')
+
+
+def parse_objects(
+    texts: Sequence[bytes], fraction: Callable[[str], Any] | None = None
+) -> tuple[list[Object], dict[int, str]]:
+    """The objects, with an empty one and a reason for a text that is none. `fraction` replaces `float`."""
+    decode = msgspec.json.Decoder(dict, float_hook=fraction).decode
+    objects: list[Object] = []
+    flaws, remaining = {}, iter(texts)
+    while len(objects) < len(texts):
+        try:
+            objects.extend(map(decode, remaining))
+        except RecursionError:
+            flaws[len(objects)] = "not a JSON object: it is nested too deeply"
+            objects.append({})
+        except (msgspec.MsgspecError, UnicodeDecodeError) as error:
+            if (loose := _parse_loosely(texts[len(objects)], fraction)) is None:
+                flaws[len(objects)] = f"not a JSON object: {error}"
+            objects.append(loose or {})
+    return objects, flaws
+
+
+def _parse_loosely(text: bytes, fraction: Callable[[str], Any] | None) -> Object | None:
+    """Real writers also leave NaN, a byte order mark, a last comma, or a stray byte in an unused field."""
+    try:
+        found = json.loads(
+            STRING_OR_LAST_COMMA.sub(r"\1", text.decode("utf-8-sig", "replace")), parse_float=fraction
+        )
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None
+
+
+def objects_to_table(objects: Sequence[Object], texts: Sequence[bytes], wanted: Wanted) -> pa.Table:
+    """`texts` are parsed again only if a fraction such as 1.10 must keep its spelling."""
+    return dicts_to_table(objects, wanted, as_written=lambda: parse_objects(texts, str)[0])
+
+
+def leaves(fields: Object, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values that are no objects, by dotted name."""
+    for name, value in fields.items():
+        if isinstance(value, dict) and len(prefix) < MAX_NAME_LENGTH:
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+class JsonFile(Format):
+    lists_all_columns = False  # only those of the first objects
+
+    def __init__(self, path: Path, name: str, in_array: bool, scratch: Path) -> None:
+        self._path, self._name, self._in_array, self._scratch = path, name, in_array, scratch
+        sample = parse_objects(next(self._texts(), [])[:SAMPLE_OBJECTS])[0]
+        self.columns = list(dict.fromkeys(name for each in sample for name, _ in leaves(each)))
+
+    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
+        start, fields = 0, wanted._replace(names=tuple(name for name in wanted.names if name != WHOLE_OBJECT))
+        for texts in self._texts():
+            objects, flaws = parse_objects(texts)
+            usable = np.ones(len(texts), np.bool_)
+            usable[list(flaws)] = False
+            if flaws := {row: cause for row, cause in flaws.items() if texts[row].strip()}:
+                self.note_flaws(
+                    len(flaws), f"{self.place(start + min(flaws))} of {self._name}: {flaws[min(flaws)]}"
+                )
+            table = objects_to_table(objects, texts, fields)
+            if WHOLE_OBJECT in wanted.names:
+                table = table.append_column(WHOLE_OBJECT, pa.array(texts, pa.large_binary()))
+            yield Chunk(table if usable.all() else table.filter(usable), start + np.flatnonzero(usable))
+            start += len(texts)
+
+    def place(self, row: int) -> str:
+        return f"{'object' if self._in_array else 'line'} {row + 1}"
+
+    def _texts(self) -> Iterator[list[bytes]]:
+        if not self._in_array:
+            with self._path.open("rb") as file:
+                yield from iter(lambda: file.readlines(CHUNK_BYTES), [])
+            return
+        with closing(connect(self._scratch)) as database:
+            elements = (
+                f"read_json_objects({path_literal(self._path)}, format = 'array', hive_partitioning = false)"
+            )
+            for batch in database.sql(f"FROM {elements}").to_arrow_reader(8 * SAMPLE_OBJECTS):
+                yield batch.column(0).cast(pa.binary()).to_pylist()

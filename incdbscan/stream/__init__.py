@@ -1,0 +1,57 @@
+"""Events in, records out. Nothing here knows of files or Kafka, so a replay and the service agree.
+
+`fields` reads rows as `events`, which pass `validation`. The `stepper` then runs the `kernels` on them:
+admission, the scale buffer, lags, and the engine's steps with their alerts. `records` presents the result.
+"""
+
+from incdbscan.stream.columns import Wanted, dicts_to_table, is_array, is_text
+from incdbscan.stream.config import COMMAND_OPTIONS, make_settings, parse_settings, read_config
+from incdbscan.stream.events import Events, Refusal, Rows, Times
+from incdbscan.stream.fields import EventReader
+from incdbscan.stream.inference import AmbiguousTimeError, infer_formats, numeric_shares
+from incdbscan.stream.names import NameIndex, folded, shown
+from incdbscan.stream.numbers import read_numbers
+from incdbscan.stream.records import ALERT_KINDS, RECORD_KINDS, Records, record_schema
+from incdbscan.stream.settings import FITTED_SCALES, OPERATION, Fields, Settings
+from incdbscan.stream.spans import format_span, parse_duration
+from incdbscan.stream.stats import Stats
+from incdbscan.stream.stream import Stream
+from incdbscan.stream.times import read_times
+from incdbscan.stream.validation import validate
+
+__all__ = [
+    "ALERT_KINDS",
+    "COMMAND_OPTIONS",
+    "FITTED_SCALES",
+    "OPERATION",
+    "RECORD_KINDS",
+    "AmbiguousTimeError",
+    "EventReader",
+    "Events",
+    "Fields",
+    "NameIndex",
+    "Records",
+    "Refusal",
+    "Rows",
+    "Settings",
+    "Stats",
+    "Stream",
+    "Times",
+    "Wanted",
+    "dicts_to_table",
+    "folded",
+    "format_span",
+    "infer_formats",
+    "is_array",
+    "is_text",
+    "make_settings",
+    "numeric_shares",
+    "parse_duration",
+    "parse_settings",
+    "read_config",
+    "read_numbers",
+    "read_times",
+    "record_schema",
+    "shown",
+    "validate",
+]

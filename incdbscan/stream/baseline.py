@@ -1,0 +1,89 @@
+"""Scoring events against a saved model of normal behaviour, which they do not change."""
+
+from typing import Any
+
+import numpy as np
+
+from incdbscan.engine import saving, snapshots
+from incdbscan.engine.arrays import NO_INTS, Floats, Ints
+from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.kernels.entries import LABEL, SCORE
+from incdbscan.engine.kernels.state import BORDER, NOISE
+from incdbscan.errors import InputError
+from incdbscan.stream.events import Events, Refusal
+from incdbscan.stream.settings import Settings, plain
+from incdbscan.stream.snapshot import Snapshot, require_settings
+from incdbscan.stream.stepper import Stepper, Steps
+
+NAME = "the `baseline` model"
+MODEL_SETTINGS = ("eps", "min_samples", "metric", "p")
+STREAM_SETTINGS = (*MODEL_SETTINGS, "features", "scale", "lags")
+
+
+def baseline_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """The given settings, completed with those that the model was made with. A frozen model has no window."""
+    if given["baseline"].startswith(saving.MAGIC):
+        saved, names = saving.decode(given["baseline"]).header, MODEL_SETTINGS
+        saved["p"] = saved["p"] or (2.0 if saved["metric"] == "minkowski" else None)
+        if isinstance(given.get("scale"), str) or saved["metric"] == "custom":
+            raise InputError(
+                f"{NAME} is no saved stream, so it needs a named metric, and divisors as any `scale`"
+            )
+    else:
+        saved, names = Snapshot.from_bytes(given["baseline"], NAME).settings, STREAM_SETTINGS  # type: ignore[assignment]
+    require_settings(saved, {name: plain(given[name]) for name in names if name in given}, NAME)
+    model = {name: tuple(saved[name]) if isinstance(saved[name], list) else saved[name] for name in names}
+    return {"key": saved.get("key")} | given | model | {"window": None}
+
+
+class Baseline:
+    """A stream saved with a key judges each key by its own points. Any other model judges all keys."""
+
+    def __init__(self, settings: Settings, stream: Stepper | None) -> None:
+        """`stream` is the loaded model, unless that is a saved `IncrementalDBSCAN` or window."""
+        assert settings.baseline is not None
+        self._stream, self._keyed = stream, stream is not None and stream.settings.key is not None
+        model = stream or snapshots.restore(saving.decode(settings.baseline), None)
+        self._driver, self._metric = model.driver, model.metric
+        if not self._driver.engine.point_table.size:
+            raise InputError(f"{NAME} has no points")
+        count, (values, rest) = len(settings.features), divmod(self._driver.dimensions or 0, settings.lags)
+        if stream is None and (rest or count not in (1, values)):
+            raise InputError(
+                f"{NAME} has {self._driver.dimensions} dimensions, which `features` and `lags` do not give"
+            )
+        self.widths = stream.widths if stream else (values // count,) * count
+
+    def strangers(self, events: Events) -> list[Refusal]:
+        """The events whose key has no points in the model."""
+        if not (self._stream and self._keyed and events.keys):
+            return []
+        keys = self._stream.find_keys(events.keys, len(events))
+        return [
+            Refusal(
+                int(events.positions[row]),
+                "invalid",
+                f"{NAME} has no points for the key {events.keys.get(row)!r}",
+            )
+            for row in np.flatnonzero((keys == NONE) | (self._driver.keys["size"][keys] == 0)).tolist()
+        ]
+
+    def own_keys(self, stepper: Stepper, keys: Ints) -> Ints:
+        """The model's keys that judge these keys of a stream."""
+        if not (self._stream and self._keyed):
+            return np.zeros(len(keys), np.int64)
+        return self._stream.find_keys(stepper.key_names().take(keys), len(keys))
+
+    def divisors(self, stepper: Stepper, keys: Ints) -> Floats:
+        return (
+            self._stream.divisors(self.own_keys(stepper, keys)) if self._stream else stepper.divisors(NO_INTS)
+        )
+
+    def judge(self, stepper: Stepper, steps: Steps, points: Floats, score_all: bool) -> None:
+        """Set the steps' roles and scores. An event is noise if no core of the model is within eps of it."""
+        rows = np.flatnonzero(steps["point"] != NONE)
+        places, keys = self._metric.places(points[rows]), self.own_keys(stepper, steps["key"][rows])
+        noise = self._driver.answer(LABEL, places, keys)[0] < 0
+        steps["role"][rows] = np.where(noise, NOISE, BORDER)
+        scored = noise | score_all
+        steps["score"][rows[scored]] = self._driver.answer(SCORE, places[scored], keys[scored])[1]

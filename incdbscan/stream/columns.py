@@ -1,0 +1,163 @@
+"""Named fields as Arrow columns, from a table, a data frame or a list of dicts.
+
+A name may be spelt in another case, and `a.b` may be `b` inside `a`, or an array's element. Each dict is
+searched on its own, so its neighbours in a batch never change what is found in it.
+"""
+
+import math
+import numbers
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from itertools import chain, repeat
+from types import NoneType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from incdbscan.stream.names import NameIndex, element_index, nestings
+from incdbscan.stream.texts import TEXT
+
+NOT_TEXT = "\N{REPLACEMENT CHARACTER}"  # marks what no id may be, as it marks bytes that are not UTF-8
+ARRAYS = (list, tuple, np.ndarray)
+
+
+class Wanted(NamedTuple):
+    """The fields to read."""
+
+    names: tuple[str, ...]
+    verbatim: Collection[str] = ()  # those in which a number is a name, so that 1.1 and 1.10 differ
+    arrays: Collection[str] = ()  # those that may hold an array
+
+
+def is_array(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (TEXT, pa.string(), pa.string_view())
+
+
+def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) -> pa.Array | None:
+    """Among a table's columns, or the fields of a column of structs."""
+    if (index := names.find(name)) is not None:
+        column = column_at(index)
+        column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        return column.cast(TEXT) if column.type == pa.string_view() else column
+    for outer, inner in nestings(name):
+        column, element = (
+            find_column(names, column_at, outer) if names.alike(outer) else None,
+            element_index(inner),
+        )
+        if column is not None and pa.types.is_struct(column.type):
+            return find_column(NameIndex(column.type.names, repr(outer)), column.flatten().__getitem__, inner)
+        if column is not None and is_array(column.type) and element is not None:
+            return pc.list_slice(column, element, element + 1, return_fixed_size_list=True).values
+    return None
+
+
+def frame_column(frame: Any, names: NameIndex, wanted: Wanted, name: str) -> pa.Array | None:
+    """From a pandas frame, of which only the columns in use need types that Arrow knows."""
+    index = next(iter(names.needed_for([name])), None) if (flat := names.find(name)) is None else flat
+    series = None if index is None else frame.iloc[:, index]
+    if series is not None and series.dtype == object:
+        objects = [{series.name: value} for value in series.where(series.notna(), None).tolist()]
+        return dicts_to_table(objects, wanted._replace(names=(name,))).column(0).combine_chunks()
+    if series is not None and name in wanted.verbatim and series.dtype.kind == "f" and series.hasnans:
+        series = series.convert_dtypes()  # pandas makes floats of integers that have gaps
+    return find_column(names, lambda _: pa.array(series), name)
+
+
+def dicts_to_table(
+    objects: Sequence[dict[Any, Any]],
+    wanted: Wanted,
+    as_written: Callable[[], Sequence[dict[Any, Any]]] | None = None,
+) -> pa.Table:
+    """A column for each name. `as_written` gives the same objects with fractions as text."""
+    fields, columns = _Fields(objects), {}
+    for name in wanted.names:
+        values, verbatim = fields.values(name), name in wanted.verbatim
+        if as_written and verbatim and float in set(map(type, values)):
+            pairs = zip(values, _Fields(as_written()).values(name), strict=True)
+            values = [written if type(value) is float else value for value, written in pairs]
+        columns[name] = to_column(values, verbatim, arrays=not verbatim and name in wanted.arrays)
+    return pa.table(columns)
+
+
+class _Fields:
+    def __init__(self, objects: Sequence[dict[Any, Any]]) -> None:
+        self._objects, self._keys = objects, list(set().union(*objects))
+        self._names = NameIndex(self._keys)
+        self._inner: dict[str, _Fields] = {}
+
+    def values(self, name: str) -> list[Any]:
+        """None where an object does not have the field."""
+        values = self._flat_values(name)
+        for outer, inner in nestings(name):
+            if self._names.alike(outer):
+                if outer not in self._inner:
+                    self._inner[outer] = _Fields(list(map(_as_object, self._flat_values(outer))))
+                pairs = zip(values, self._inner[outer].values(inner), strict=True)
+                values = [nested if flat is None else flat for flat, nested in pairs]
+        return values
+
+    def _flat_values(self, name: str) -> list[Any]:
+        keys = [self._keys[index] for index in self._names.alike(name)]
+        if len(keys) <= 1:
+            return (
+                list(map(dict.get, self._objects, repeat(keys[0]))) if keys else [None] * len(self._objects)
+            )
+        alike = set(keys)
+        return [each[name] if name in each else _only_value(each, alike) for each in self._objects]
+
+
+def _as_object(value: Any) -> dict[Any, Any]:
+    if isinstance(value, ARRAYS):
+        return dict(enumerate(value))
+    return value if type(value) is dict else dict(value) if isinstance(value, Mapping) else {}
+
+
+def _only_value(fields: dict[Any, Any], keys: set[Any]) -> Any:
+    found = [fields[key] for key in fields if key in keys]
+    return f"{NOT_TEXT} given {len(found)} times" if len(found) > 1 else next(iter(found), None)
+
+
+def to_column(values: list[Any], verbatim: bool = False, arrays: bool = False) -> pa.Array:
+    """Values of one kind keep it. Mixed ones become text that reads as each would have alone."""
+    kinds = set(map(type, values)) - {NoneType}
+    with suppress(pa.ArrowException, OverflowError, UnicodeEncodeError, ValueError):
+        if kinds <= {str}:
+            return pa.array(values, TEXT)
+        if kinds == {int}:
+            return pa.array(values, pa.int64())
+        if not verbatim and kinds <= {int, float, np.float64}:
+            return pa.array(values, pa.float64())
+        if arrays and kinds == {np.ndarray}:
+            return pa.array(values)
+    if arrays and any(issubclass(kind, ARRAYS) for kind in kinds):
+        rows = [
+            np.ravel(each) if isinstance(each, np.ndarray) else each if isinstance(each, ARRAYS) else [each]
+            for each in values
+        ]
+        offsets = np.cumsum([0, *map(len, rows)])
+        elements = to_column(list(chain.from_iterable(rows)))
+        return pa.LargeListArray.from_arrays(offsets, elements)
+    return pa.array([_spelling(value, verbatim) for value in values], TEXT)
+
+
+def _spelling(value: Any, verbatim: bool) -> str | None:
+    if value is None or isinstance(value, str):
+        return value and value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating):
+        # With an exponent, no reader takes the point for one between thousands.
+        return None if math.isnan(value) else repr(float(value)) if verbatim else f"{value:.17e}"
+    if isinstance(value, date | datetime):
+        return value.isoformat()
+    if isinstance(value, numbers.Number) or not isinstance(value, Collection):
+        return str(value)
+    return f"{NOT_TEXT} {type(value).__name__}"

@@ -1,0 +1,262 @@
+"""The one reader of events. Files, topics and Python all come here, and each event is judged alone."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from incdbscan.engine.arrays import Floats, Ints, Mask
+from incdbscan.errors import InputError
+from incdbscan.stream.columns import (
+    NOT_TEXT,
+    dicts_to_table,
+    find_column,
+    frame_column,
+    is_array,
+    is_text,
+    to_column,
+)
+from incdbscan.stream.events import Events, Refusal, Times
+from incdbscan.stream.kernels.state import NO_TIME
+from incdbscan.stream.names import NameIndex, folded, shown
+from incdbscan.stream.numbers import fits, read_numbers
+from incdbscan.stream.settings import OPERATION, Fields
+from incdbscan.stream.texts import TEXT, Texts
+from incdbscan.stream.times import read_one_time, read_times, time_fault
+
+MAX_TEXT_LENGTH = 10_000  # an id or a key is repeated in records, which must fit in a message
+PLAIN_NUMBERS = {float, int, np.float64}
+HEX_DIGITS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
+FIRST_ROW = np.zeros(1, np.int64)
+
+Faults = dict[int, str]  # why a row is no event; the first reason found stays
+
+
+class EventReader:
+    """Turns rows into `Events`. A feature may be an array, whose length the first readable event fixes."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+        self.widths: tuple[int, ...] | None = None
+
+    def read(
+        self, rows: Any, timestamps: Times | None = None, source: str = "the table"
+    ) -> tuple[Events, list[Refusal]]:
+        """The events in a table, a frame or a list of dicts, and why the other rows are none.
+
+        `timestamps` stand in for a time field. A table that lacks a column is an error, which names `source`.
+        """
+        fields, faults = self.fields, Faults()
+        count, names, find = _open(rows, fields, source)
+        deletes = _read_deletes(find(OPERATION), count)
+        columns = {name: column for name in fields.required if (column := find(name)) is not None}
+        for name in fields.required:
+            if name not in columns and not deletes.all():
+                raise names.missing(name)
+            columns.setdefault(name, pa.nulls(count, TEXT))
+        events = Events(np.empty((count, 0)), np.arange(count), deletes=deletes if deletes.any() else None)
+        events.keys, events.ids = (
+            None if name is None else _read_names(columns[name], f"its {role}, {name!r},", faults)
+            for role, name in (("key", fields.key), ("id", fields.id))
+        )
+        events.times = self._read_times(columns, timestamps, deletes, faults)
+        events.points, events.widths = self._read_points(columns, deletes, faults), self.widths
+        events.extra = {name: read_text(columns[name]) for name in fields.extra}
+        refusals = [Refusal(row, "invalid", reason) for row, reason in sorted(faults.items())]
+        return events.without(refusals), refusals
+
+    def read_plain(self, event: Mapping[str, Any]) -> Events | None:
+        """What `read` makes of one dict, if it is an insert with exact names and the commonest types."""
+        fields, operation = self.fields, event.get(OPERATION)
+        values: list[Any] = list(map(event.get, fields.features))
+        if (
+            self.widths is None
+            or sum(self.widths) > len(values)
+            or not PLAIN_NUMBERS.issuperset(map(type, values))
+        ):
+            return None
+        if operation is None and OPERATION in map(folded, event):
+            return None
+        if operation is not None and not (
+            type(operation) is str and operation.isalpha() and operation.lower() != "delete"
+        ):
+            return None
+        try:
+            events = Events(np.array([values], np.float64), FIRST_ROW, widths=self.widths)
+            events.ids, events.keys = _plain_name(event, fields.id), _plain_name(event, fields.key)
+        except (OverflowError, ValueError):
+            return None
+        if fields.timed:
+            time = (
+                NO_TIME
+                if fields.time is None or fields.time_format
+                else read_one_time(event.get(fields.time))
+            )
+            if time == NO_TIME:
+                return None
+            events.times = np.array([time], "datetime64[us]")
+        return events if abs(sum(values)) < np.inf else None
+
+    def _read_times(
+        self, columns: dict[str, pa.Array], timestamps: Times | None, deletes: Mask, faults: Faults
+    ) -> Times | None:
+        name, time_format = self.fields.time, self.fields.time_format
+        if not self.fields.timed:
+            return None
+        if name is None and timestamps is None:
+            raise InputError("a `window`, `warm_up` or `episode_gap` given as a duration needs `time`")
+        column = pa.array(timestamps) if name is None else columns[name]
+        times = read_times(column, time_format)
+        for row in np.flatnonzero(times == NO_TIME).tolist():
+            if cell := _cell_text(column, row):
+                faults.setdefault(
+                    row, f"the time {shown(cell)} {time_fault(column[row : row + 1], time_format)}"
+                )
+            elif not deletes[row]:
+                faults.setdefault(row, "its time is missing")
+        return times.view("datetime64[us]")
+
+    def _read_points(self, columns: dict[str, pa.Array], deletes: Mask, faults: Faults) -> Floats:
+        features = [
+            _read_feature(name, columns[name], decimal, deletes, faults)
+            for name, decimal in zip(self.fields.features, self.fields.decimals, strict=True)
+        ]
+        usable = ~deletes
+        usable[list(faults)] = False
+        if self.widths is None and usable.any():
+            first = usable.argmax()
+            self.widths = tuple(
+                1 if starts is None else int(starts[first + 1] - starts[first]) for _, starts in features
+            )
+        widths = self.widths or (1,) * len(features)
+        points = np.empty((len(deletes), sum(widths)))
+        parts = np.split(points, np.cumsum(widths)[:-1], axis=1) if widths else []
+        for name, (values, starts), part in zip(self.fields.features, features, parts, strict=True):
+            width = part.shape[1]
+            if len(values) == part.size and (starts is None or (np.diff(starts) == width).all()):
+                part[:] = values.reshape(part.shape)
+                continue
+            starts = np.arange(len(part) + 1) if starts is None else starts
+            lengths = np.diff(starts)
+            for row in np.flatnonzero(usable & (lengths != width)).tolist():
+                faults.setdefault(
+                    row, f"the feature {name!r} has length {lengths[row]:,}, not {width:,} as before"
+                )
+            part[lengths == width] = values[starts[:-1][lengths == width, None] + np.arange(width)]
+        points[deletes] = 1.0  # valid in every metric
+        return points
+
+
+def _open(rows: Any, fields: Fields, source: str) -> tuple[int, NameIndex, Callable[[str], pa.Array | None]]:
+    """The number of rows, the names of the columns, and a function that finds one."""
+    if hasattr(rows, "iloc"):  # pandas, where a named index counts as a column
+        frame = rows.reset_index([name for name in rows.index.names if name and name not in rows] or [])
+        names = NameIndex(frame.columns, source)
+        return len(frame), names, functools.partial(frame_column, frame, names, fields.wanted)
+    if hasattr(rows, "__arrow_c_stream__") or isinstance(rows, pa.RecordBatch):
+        table = rows if isinstance(rows, pa.Table | pa.RecordBatch) else pa.table(rows)
+    else:
+        table = dicts_to_table(_as_dicts(rows), fields.wanted)
+    names = NameIndex(table.schema.names, source)
+    return len(table), names, functools.partial(find_column, names, table.column)
+
+
+def _as_dicts(rows: Any) -> Sequence[dict[str, Any]]:
+    listed = list(rows) if isinstance(rows, Iterable) and not isinstance(rows, Mapping | str) else [rows]
+    kinds = set(map(type, listed))
+    if isinstance(rows, Mapping) or not all(issubclass(kind, Mapping) for kind in kinds):
+        raise TypeError(
+            "events must be an Arrow table, a data frame or a list of dicts; `process_one` takes one dict"
+        )
+    return listed if kinds <= {dict} else list(map(dict, listed))
+
+
+def read_text(column: pa.Array) -> pa.Array:
+    """Values as the text that names them. Numbers are spelt as in JSON, and 16 bytes as a UUID."""
+    column = column.storage if isinstance(column, pa.ExtensionArray) else column
+    if column.type == pa.binary(16):
+        raw = np.frombuffer(column.buffers()[1], np.uint8, 16 * len(column), 16 * column.offset)
+        letters = np.insert(HEX_DIGITS[raw].view(np.uint8).reshape(-1, 32), [8, 12, 16, 20], ord("-"), axis=1)
+        return pc.if_else(
+            column.is_valid(), Texts(np.arange(len(column) + 1) * 36, letters.ravel()).to_arrow(), None
+        )
+    if is_text(column.type) or pa.types.is_integer(column.type):
+        return column.cast(TEXT)
+    distinct = column if pa.types.is_nested(column.type) else pc.unique(column)
+    spelt = to_column(distinct.to_pylist(), verbatim=True).cast(TEXT)
+    return spelt if distinct is column else spelt.take(pc.index_in(column, distinct))
+
+
+def _read_deletes(column: pa.Array | None, count: int) -> Mask:
+    if column is None or not is_text(column.type) or column.null_count == count:
+        return np.zeros(count, np.bool_)
+    return fits(column, r"(?i)\s*delete\s*")
+
+
+def _read_names(column: pa.Array, subject: str, faults: Faults) -> Texts:
+    text = read_text(column)
+    names = Texts.of(text)
+    sizes = np.diff(names.offsets)
+    for row in np.flatnonzero(sizes == 0).tolist():
+        faults.setdefault(row, f"{subject} is missing or empty")
+    if (
+        sizes.max(initial=0) > MAX_TEXT_LENGTH
+        or names.data[names.offsets[0] : names.offsets[-1]].max(initial=0) > 127
+    ):
+        unusable = pc.or_(
+            pc.greater(pc.utf8_length(text), MAX_TEXT_LENGTH), pc.match_substring(text, NOT_TEXT)
+        )
+        for row in pc.indices_nonzero(unusable).to_pylist():
+            faults.setdefault(
+                row, f"{subject} is not UTF-8 text of up to {MAX_TEXT_LENGTH:,} characters, or a number"
+            )
+    return names
+
+
+def _plain_name(event: Mapping[str, Any], field: str | None) -> Texts | None:
+    if field is None:
+        return None
+    name = event.get(field)
+    if type(name) not in (str, int) or not 0 < len(name := str(name)) <= MAX_TEXT_LENGTH or NOT_TEXT in name:
+        raise ValueError(name)
+    return Texts.one(name)
+
+
+def _read_feature(
+    name: str, column: pa.Array, decimal: str | None, deletes: Mask, faults: Faults
+) -> tuple[Floats, Ints | None]:
+    """All the feature's values and, if it is an array, where each row's start."""
+    starts, cells = None, column
+    if is_array(column.type):
+        lengths, cells = pc.list_value_length(column).fill_null(0).to_numpy(), column.flatten()
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        for row in np.flatnonzero((lengths == 0) & ~deletes).tolist():
+            faults.setdefault(row, f"the feature {name!r} is missing")
+    values = read_numbers(cells, decimal)
+    bad = np.flatnonzero(~np.isfinite(values))
+    rows = bad if starts is None else np.searchsorted(starts, bad, "right") - 1
+    for at, row in zip(bad.tolist(), rows.tolist(), strict=True):
+        if not deletes[row] and row not in faults:
+            faults[row] = f"the feature {name!r} {_number_fault(cells, at)}"
+    return values, starts
+
+
+def _number_fault(column: pa.Array, row: int) -> str:
+    cell = _cell_text(column, row)
+    if not cell:
+        return "is missing"
+    if "," in cell and np.isfinite(read_numbers(pa.array([cell]), "comma")[0]):
+        return (
+            f"is {shown(cell)}, which may have a decimal or a thousands comma; give `decimal` point or comma"
+        )
+    return f"is {shown(cell)}, not a finite number"
+
+
+def _cell_text(column: pa.Array, row: int) -> str:
+    """Empty for a value that is missing, as NaN is in pandas."""
+    cell = column[row]
+    value = cell.value if pa.types.is_temporal(column.type) else cell.as_py()
+    return "" if value is None or value != value else str(value).strip().replace(f"{NOT_TEXT} ", "")

@@ -1,0 +1,194 @@
+"""Everything that decides what a stream makes of its events."""
+
+import dataclasses
+import hashlib
+import math
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from incdbscan.engine.inputs import LARGEST_MIN_SAMPLES
+from incdbscan.engine.metrics import METRICS, Metric
+from incdbscan.errors import InputError
+from incdbscan.stream.columns import Wanted
+from incdbscan.stream.numbers import DECIMALS
+from incdbscan.stream.spans import Span, format_span, span_length
+from incdbscan.stream.times import check_time_format
+
+FittedScale = Literal["standard", "robust"]
+Scale = tuple[float, ...] | FittedScale
+
+FITTED_SCALES: tuple[FittedScale, ...] = ("standard", "robust")
+RECORD_GROUPS = ("points", "clusters", "alerts")
+SPHERE_METRICS = ("geo", "haversine")
+WARM_UP_WITHOUT_WINDOW = 1000
+MAX_LAGS = 10_000
+MAX_SCALE_EVENTS = 100_000_000
+OPERATION = "op"  # the field in which `delete` marks a delete
+FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal")  # a saved state does not depend on these
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The parts of an event, and how they are written. With `timed` and no `time`, timestamps stand in."""
+
+    features: tuple[str, ...] = ()
+    id: str | None = None
+    time: str | None = None
+    key: str | None = None
+    timed: bool = False
+    time_format: str | None = None
+    decimal: tuple[str, ...] = ()  # one for all features, or one for each
+    extra: tuple[str, ...] = ()  # further fields, to be read as text
+
+    def __post_init__(self) -> None:
+        fitting = set(self.decimal) <= set(DECIMALS) and len(self.decimal) in (0, 1, len(self.features))
+        _require(fitting, "`decimal` takes point or comma, once or for each of the `features`")
+        if self.time_format is not None:
+            check_time_format(self.time_format)
+
+    @property
+    def decimals(self) -> tuple[str | None, ...]:
+        return self.decimal if len(self.decimal) > 1 else (self.decimal or (None,)) * len(self.features)
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        named = (*self.features, self.time, self.id, self.key, *self.extra)
+        return tuple(dict.fromkeys(name for name in named if name is not None))
+
+    @cached_property
+    def wanted(self) -> Wanted:
+        verbatim = {name for name in (self.id, self.key, *self.extra) if name is not None}
+        return Wanted(tuple(dict.fromkeys([*self.required, OPERATION])), verbatim, set(self.features))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked values. Each has the name of its keyword and option; `baseline` holds the file's content."""
+
+    features: tuple[str, ...]
+    eps: float
+    min_samples: int = 5
+    metric: str = "euclidean"
+    p: float | None = None
+    window: Span | None = None
+    id: str | None = None
+    time: str | None = None
+    key: str | None = None
+    scale: Scale | None = None
+    scale_events: int = 10_000
+    lags: int = 1
+    emit: tuple[str, ...] = RECORD_GROUPS
+    warm_up: Span | None = None
+    episode_gap: Span = 100
+    min_score: float = 0.0
+    max_future: timedelta = timedelta(hours=1)
+    time_format: str | None = None
+    decimal: tuple[str, ...] = ()
+    baseline: bytes | None = dataclasses.field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self._check_model()
+        self._check_features()
+        self._check_output()
+
+    @cached_property
+    def timed(self) -> bool:
+        spans = (self.window, self.warm_up, self.episode_gap)
+        return self.time is not None or any(isinstance(span, timedelta) for span in spans)
+
+    @cached_property
+    def fields(self) -> Fields:
+        return Fields(self.features, self.id, self.time, self.key, self.timed, self.time_format, self.decimal)
+
+    @property
+    def warm_up_span(self) -> Span:
+        """How long a clustering raises no alert. A baseline is warm from the start."""
+        if self.warm_up is not None:
+            return self.warm_up
+        if self.baseline is not None:
+            return 0
+        if isinstance(self.window, int):
+            return self.window + self.lags - 1
+        return self.window or WARM_UP_WITHOUT_WINDOW
+
+    def to_toml(self, **others: object) -> str:
+        """A config file: options not at their defaults, and the `others` that are set."""
+        options = {
+            field.name: plain(value)
+            for field in dataclasses.fields(self)
+            if (value := getattr(self, field.name)) != field.default and field.name != "baseline"
+        }
+        options |= {name: value for name, value in others.items() if value is not None}
+        return msgspec.toml.encode(options).decode()
+
+    def plain(self) -> dict[str, Any]:
+        return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
+
+    def value_names(self, widths: tuple[int, ...] | None) -> list[str]:
+        """A name for each value of an event. An array's elements are `name.0`, `name.1` and so on."""
+        pairs = zip(self.features, widths or (1,) * len(self.features), strict=True)
+        return [f"{name}.{at}" if width > 1 else name for name, width in pairs for at in range(width)]
+
+    def _check_model(self) -> None:
+        _require(0 < self.eps < math.inf, f"`eps` must be a positive number, not {self.eps}")
+        _require_count("min_samples", self.min_samples, LARGEST_MIN_SAMPLES)
+        _require(
+            self.metric in METRICS,
+            f"`metric` must be one of {', '.join(METRICS)}, not {self.metric!r}",
+        )
+        if self.metric == "minkowski":
+            _require(self.p is not None and self.p >= 1, "`metric` minkowski needs `p`, of at least 1")
+        else:
+            _require(self.p is None, "`p` goes with `metric` minkowski only")
+        _require(self.window is None or span_length(self.window) > 0, "`window` must be more than 0")
+        try:
+            Metric(self.metric, self.eps, self.p)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+    def _check_features(self) -> None:
+        width = len(self.fields.features)
+        _require(width > 0 and all(self.features), "`features` needs names, such as x,y")
+        _require(len(set(self.features)) == width, "`features` names a field twice")
+        _require_count("lags", self.lags, MAX_LAGS)
+        _require_count("scale_events", self.scale_events, MAX_SCALE_EVENTS)
+        if self.metric in SPHERE_METRICS:
+            _require(width == 2, f"`metric` {self.metric} needs two `features`: latitude, then longitude")
+            _require(
+                self.scale is None and self.lags == 1,
+                f"`metric` {self.metric} takes neither `scale` nor `lags`",
+            )
+        if isinstance(self.scale, tuple):
+            _require(len(self.scale) == width, f"`scale` needs a divisor for each of the {width} features")
+            _require(all(0 < by < math.inf for by in self.scale), "the divisors of `scale` must be positive")
+        else:
+            _require(self.scale in (None, *FITTED_SCALES), "`scale` must be standard, robust or divisors")
+
+    def _check_output(self) -> None:
+        unknown = ", ".join(repr(group) for group in self.emit if group not in RECORD_GROUPS)
+        _require(not unknown, f"`emit` takes {', '.join(RECORD_GROUPS)} or none, not {unknown}")
+        _require(self.min_score >= 0, f"`min_score` must be 0 or more, not {self.min_score}")
+
+
+def _require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise InputError(problem)
+
+
+def _require_count(name: str, count: int, largest: int) -> None:
+    _require(1 <= count <= largest, f"`{name}` must be from 1 to {largest:,}, not {count}")
+
+
+def plain(value: object) -> object:
+    """A setting as a JSON or TOML value."""
+    if isinstance(value, timedelta):
+        return format_span(value)
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()[:16]
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    return float(value) if isinstance(value, float) else value  # NumPy's floats are no JSON values

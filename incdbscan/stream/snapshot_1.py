@@ -1,0 +1,68 @@
+"""Opens format 1 of a stream's snapshot, in which each key's points were a saved `SlidingWindow`."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from incdbscan.engine import saving
+from incdbscan.stream.kernels.state import NO_TIME
+from incdbscan.stream.stats import Stats
+from incdbscan.stream.texts import TEXT, Texts
+
+EPISODE = [("number", "<i8"), ("alerts", "<i8"), ("score", "<f8")]
+EPISODE += [(name, "<i8") for name in ("first_step", "last_step", "first_time", "last_time")]
+COUNTERS = [(name, "<i8") for name in ("steps", "first_time", "now", "first_label", "next_label", "episodes")]
+UNKNOWN_STEP = -1
+
+
+class _Saved(msgspec.Struct):
+    settings: dict[str, Any]
+    stats: Stats
+    keys: list[str]
+    counters: bytes
+    windows: dict[str, bytes]
+    suspects: list[tuple[str, str | int]]
+    divisors: dict[str, list[float]]
+    held: bytes
+
+
+def migrate(body: memoryview) -> dict[str, Any]:
+    """The fields of a `Snapshot`."""
+    saved = msgspec.msgpack.decode(body, type=_Saved)
+    width, lags = len(saved.settings["features"]), saved.settings["lags"]
+    rest = [
+        ("in_episode", "?"),
+        ("last_alert", "<i8"),
+        ("episode", EPISODE),
+        ("recent", "<f8", ((lags - 1) * width,)),
+    ]
+    counters = np.frombuffer(saved.counters, np.dtype([*COUNTERS, *rest])).copy()
+    counters["episode"]["alerts"] *= counters["in_episode"]
+    keys = {name: counters[name] for name in counters.dtype.names or ()}
+    keys["divisors"] = np.array([saved.divisors.get(key, [1.0] * width) for key in saved.keys])
+    keys["size"] = np.zeros(len(counters), np.int64)
+    ids: list[str] = []
+    parts, suspects = [], set(saved.suspects)
+    for row, key in enumerate(saved.keys):
+        if key in saved.windows:
+            header, arrays = saving.decode(saved.windows[key])
+            own_ids = header["ids"] if "ids" in header else arrays["ids"].tolist()
+            keys["size"][row], labels = len(own_ids), arrays["labels"]
+            ids += map(str, own_ids)
+            parts.append({
+                "step": arrays.get("ids", np.full(len(labels), UNKNOWN_STEP)),
+                "alerted": np.array([(key, id) in suspects for id in own_ids], np.bool_),
+                "label": np.where(labels < 0, labels, labels + counters["first_label"][row]),
+                "coordinates": arrays["points"].reshape(-1, width * lags),
+                "time": arrays.get("times", np.full(len(labels), NO_TIME)),
+            })  # fmt: skip
+    points = (
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if parts
+        else {"label": np.empty(0)}
+    )
+    texts = {"key_names": Texts.of(pa.array(saved.keys, TEXT)), "ids": Texts.of(pa.array(ids, TEXT))}
+    kept = {"settings": saved.settings, "stats": saved.stats, "held": saved.held}
+    return kept | texts | {"widths": (1,) * width, "keys": keys, "points": points}

@@ -1,0 +1,180 @@
+"""Runs a stream's kernels and the engine on checked events. Keys and points are row numbers here."""
+
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from incdbscan.engine.arrays import NO_FLAGS, NO_INTS, Floats, Ints
+from incdbscan.engine.clock import LATEST
+from incdbscan.engine.driver import Driver
+from incdbscan.engine.metrics import Metric
+from incdbscan.stream.events import Events, Refusal
+from incdbscan.stream.kernels import admission, features, keys, record_log, steps
+from incdbscan.stream.kernels.state import LATE, EventStep, Rules, Span, StreamState
+from incdbscan.stream.records import RECORD_KINDS, RecordLog
+from incdbscan.stream.scaling import fit_keys, given_divisors
+from incdbscan.stream.settings import Settings
+from incdbscan.stream.spans import format_span, span_length
+from incdbscan.stream.tables import stream_storage
+from incdbscan.stream.texts import NO_TEXTS, Texts
+
+Steps = NDArray[Any]  # of EventStep
+STEP = np.dtype(EventStep)
+NO_STEPS = np.empty(0, STEP)
+
+
+def _rules(settings: Settings) -> Rules:
+    spans = settings.warm_up_span, settings.episode_gap
+    warm_up, episode_gap = (Span(span_length(span), isinstance(span, timedelta)) for span in spans)
+    return Rules(
+        duration=span_length(settings.window) if isinstance(settings.window, timedelta) else 0,
+        lags=settings.lags,
+        scale_events=settings.scale_events
+        if isinstance(settings.scale, str) and not settings.baseline
+        else 0,
+        warm_up=warm_up,
+        episode_gap=episode_gap,
+        min_score=settings.min_score,
+        frozen=settings.baseline is not None,
+    )
+
+
+class Stepper:
+    """A batch goes through `admit`, `scale`, `add_lags` and `cluster`, and leaves records for `take_log`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.metric = settings, Metric(settings.metric, settings.eps, settings.p)
+        self.driver = Driver(self.metric, settings.min_samples, "auto")
+        self.state = state = StreamState(rules=_rules(settings), hash_seed=secrets.randbits(62))
+        self.storage = stream_storage(state, len(RECORD_KINDS))
+        self.widths: tuple[int, ...] | None = None
+        self.fits_scale = state.rules.scale_events > 0
+        window = self.driver.engine.window
+        window.timed, window.size = (
+            settings.timed,
+            settings.window if isinstance(settings.window, int) else LATEST,
+        )
+        # Each access to a nested struct builds an object, so those that every call needs are kept.
+        self._logs = state.record_pool, state.episode_pool, state.record_ids.pool, state.record_ids.byte_pool
+
+    def fix_widths(self, widths: tuple[int, ...]) -> None:
+        self.widths, self.state.rules.width = widths, sum(widths)
+        self.storage.fit("key_names.pool")
+        self.driver.fix_dimensions(sum(widths) * self.settings.lags)
+        if isinstance(self.settings.scale, tuple):
+            self._given_divisors = given_divisors(self.settings, widths)
+
+    def run(self, entry: Callable[..., bool], *arguments: Any) -> None:
+        self.state.row = 0
+        self.driver.run(entry, self.storage.address, *arguments, grow=self._grow)
+
+    def _grow(self) -> None:
+        self.driver.storage.grow()
+        self.storage.grow()
+        self.storage.lengthen("live", self.driver.engine.point_table.pool.capacity)
+
+    def admit(self, events: Events) -> tuple[Steps, Floats, list[Refusal]]:
+        """A step and its values for each event that is accepted, and why the others are not."""
+        count, self.state.count = len(events), 0
+        admitted, verdicts = np.empty(count, STEP), np.empty(count, np.uint8)
+        texts = *(events.keys or NO_TEXTS), *(events.ids or NO_TEXTS)
+        times = NO_INTS if events.times is None or not self.settings.timed else events.times.view(np.int64)
+        deletes = NO_FLAGS if events.deletes is None else events.deletes
+        self.run(admission.admit_events, *texts, events.positions, times, deletes, admitted, verdicts)
+        if self.state.count == count:
+            return admitted, events.points, []
+        refusals = [self._refusal(events, row, verdicts[row]) for row in verdicts.nonzero()[0].tolist()]
+        return admitted[: self.state.count], events.points[verdicts == 0], refusals
+
+    def _refusal(self, events: Events, row: int, verdict: int) -> Refusal:
+        position, window = int(events.positions[row]), self.settings.window
+        if verdict == LATE:
+            assert events.times is not None and window is not None
+            reason = f"its time, {events.times[row]}Z, is already outside the {format_span(window)} window"
+            return Refusal(position, "late", reason)
+        assert events.ids is not None
+        return Refusal(
+            position, "unknown_id", f"it deletes the id {events.ids.get(row)!r}, which is not live"
+        )
+
+    def buffer(self, admitted: Steps, values: Floats, due: Ints = NO_INTS) -> tuple[Steps, Floats]:
+        """The steps whose keys have a scale now. The keys in `due` get one from what they have."""
+        self.run(features.buffer_steps, admitted, values.ravel(), due)
+        count, width, self.state.ready_pool.used = self.state.ready_pool.used, self.state.rules.width, 0
+        ready, values = self.storage.copy("ready", count), self.storage.copy("ready_values", count * width)
+        values, fitting = values.reshape(count, width), ready["fits_scale"] & ~ready["deletes"]
+        if fitting.any():
+            fit_keys(
+                ready["key"][fitting], values[fitting], str(self.settings.scale), self.key_table("divisors")
+            )
+        return ready, values
+
+    def divisors(self, numbers: Ints) -> Floats:
+        """Those of these keys, or one row for all."""
+        if self.fits_scale:
+            return self.key_table("divisors")[numbers]
+        return self._given_divisors if self.settings.scale else np.ones(self.state.rules.width)
+
+    def add_lags(self, ready: Steps, values: Floats) -> Floats:
+        points = np.empty((len(values), values.shape[1] * self.settings.lags))
+        features.add_lags(self.storage.address, ready, values.ravel(), points.ravel())
+        return points
+
+    def cluster(self, ready: Steps, points: Floats, score_all: bool) -> None:
+        self.run(steps.take_steps, ready, self.announce(ready, points), points.ravel(), score_all)
+
+    def announce(self, ready: Steps, points: Floats) -> Floats:
+        """Tell the indexes what is coming, and return the points' places in the engine's space."""
+        assert self.driver.bridge
+        places = self.metric.places(points)
+        self.driver.bridge.expect(places, ready["key"] if self.settings.key else NO_INTS)
+        return places.ravel()
+
+    def take_log(self) -> RecordLog:
+        records, episodes, _, _ = self._logs
+        copies = self.storage.copy("records", records.used), self.storage.copy("episodes", episodes.used)
+        records.used = episodes.used = self.state.steps_logged = 0
+        return RecordLog(*copies, self._take_ids(), self.key_names() if self.settings.key else None)
+
+    def ids_of(self, points: Ints) -> Texts:
+        self.run(record_log.log_ids, points)
+        return self._take_ids()
+
+    def _take_ids(self) -> Texts:
+        _, _, texts, data = self._logs
+        offsets = (
+            self.storage.copy("record_ids.offsets", texts.used + 1) if texts.used else np.zeros(1, np.int64)
+        )
+        ids = Texts(offsets, self.storage.copy("record_ids.data", data.used))
+        texts.used = data.used = 0
+        if len(offsets) > 1000:
+            for storage in (self.storage, self.driver.storage):
+                storage.trim_scratch(self.state.totals.points + 4 * len(offsets) * (len(offsets) < 1 << 17))
+        return ids
+
+    def key_names(self) -> Texts:
+        """A view, which stays valid because names are only appended."""
+        offsets = self.storage.view("key_names.offsets")[: self.state.key_names.pool.used + 1]
+        return Texts(offsets, self.storage.view("key_names.data"))
+
+    def find_keys(self, names: Texts | None, count: int = 1, adding: bool = False) -> Ints:
+        """NONE for a name that no key has, unless `adding`. Without names, each row is of the one key."""
+        found = np.empty(count, np.int64)
+        self.run(keys.find_keys, *(names or NO_TEXTS), adding, found)
+        return found
+
+    def keys_by_name(self, holding: bool) -> Ints:
+        """The keys that wait for their scale, or the others."""
+        found = np.flatnonzero((self.key_table("keys")["held"] > 0) == holding)
+        return found[self.key_names().take(found).order()]
+
+    def key_table(self, name: str) -> NDArray[Any]:
+        """A view of one of the tables that have a row for each key."""
+        table, pool = self.storage.view(name), self.state.key_names.pool
+        return (table if name == "keys" else table.reshape(pool.capacity, len(table) // pool.capacity))[
+            : pool.used
+        ]

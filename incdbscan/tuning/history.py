@@ -1,0 +1,172 @@
+"""From a history of events to complete settings, with reasons."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from incdbscan.engine.arrays import Floats
+from incdbscan.errors import InputError
+from incdbscan.stream import Events, Settings, format_span
+from incdbscan.stream.settings import SPHERE_METRICS, Scale
+from incdbscan.tuning import features
+from incdbscan.tuning.alerts import AlertRate, alert_rate
+from incdbscan.tuning.explanations import counted, share_text
+from incdbscan.tuning.method import suggest_for_windows
+from incdbscan.tuning.results import Suggestion
+from incdbscan.tuning.windows import Window, cut_windows
+
+# Spreads that differ by less than the first factor are left alone, and by more than the second are scaled.
+# In between, thin features may just be the noise around a shape, so the clearer clusters decide.
+UNEVEN_SPREADS = 4
+DROWNING_SPREADS = 100
+FREQUENT_ALERTS = 0.005
+MAX_NAMES = 12
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: Settings
+    suggestion: Suggestion
+    windows: list[Window]
+    widths: tuple[int, ...] | None  # of the features
+    alerts: AlertRate | None = None
+    reasons: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def config(self) -> str:
+        """A file for `--config`, which names `min_samples` even if it is the default."""
+        return self.settings.to_toml(min_samples=self.settings.min_samples)
+
+    @property
+    def example(self) -> Window:
+        """The window to show: the latest of those that are not much smaller than the largest."""
+        sizes = [len(window.points) for window in self.windows]
+        return [window for window, size in zip(self.windows, sizes, strict=True) if 2 * size >= max(sizes)][
+            -1
+        ]
+
+
+def tune(events: Events, draft: Settings, given: Mapping[str, Any], noise: float | None = None) -> Tuning:
+    """Complete the `draft`, which the events were read with. Options in `given` are the user's, and stay."""
+    reasons = []
+    if "features" not in given:
+        events, draft, reason = _drop_useless(events, draft)
+        reasons.append(reason)
+    if "metric" not in given and draft.scale is None and features.are_embeddings(_inserted(events)):
+        draft = replace(draft, metric="cosine")
+        reasons.append("metric = cosine: the rows are wide and of unit length, as embeddings are.")
+    elif "metric" not in given and draft.metric == "geo":
+        reasons.append("metric = geo: the features are named as a latitude and a longitude.")
+    if events.points.shape[1] == 1 and "lags" not in given:
+        reasons.append("One feature shows only unusual levels. For unusual shapes, try --lags 12.")
+    tuning = _with_best_scale(events, draft, given, noise)
+    alerts = alert_rate(events, tuning.windows, tuning.settings, tuning.suggestion.evidence)
+    return replace(
+        tuning,
+        alerts=alerts,
+        reasons=(*reasons, *tuning.reasons, *tuning.suggestion.reasons, *_about_alerts(alerts, draft, noise)),
+        warnings=(*tuning.suggestion.warnings, *_about_window(tuning)),
+    )
+
+
+def _inserted(events: Events) -> Floats:
+    return events.points if events.deletes is None else events.points[events.inserts]
+
+
+def _drop_useless(events: Events, draft: Settings) -> tuple[Events, Settings, str]:
+    useless = {}
+    if draft.metric not in SPHERE_METRICS and not isinstance(draft.scale, tuple):
+        useless = features.useless(_inserted(events))
+    kept = [column for column in range(len(draft.features)) if column not in useless]
+    names = tuple(draft.features[column] for column in kept)
+    reason = f"features = {_listed(list(names))}, picked from the numeric columns; --features overrides this."
+    if useless:
+        reason += f" Left out: {_listed([f'{draft.features[at]} ({why})' for at, why in useless.items()])}."
+        events = replace(events, points=events.points.take(kept, axis=1), widths=(1,) * len(kept))
+    decimal = tuple(draft.decimal[at] for at in kept) if len(draft.decimal) > 1 else draft.decimal
+    return events, replace(draft, features=names, decimal=decimal), reason
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
+    return ", ".join(names[:MAX_NAMES]) + more
+
+
+def _with_best_scale(
+    events: Events, draft: Settings, given: Mapping[str, Any], noise: float | None
+) -> Tuning:
+    def measured(scale: Scale | None, *reasons: str) -> Tuning:
+        return replace(_measure(events, replace(draft, scale=scale), given, noise), reasons=reasons)
+
+    if events.points.shape[1] > len(draft.features):  # divisors cannot be written out for an array's values
+        return measured(draft.scale)
+    if isinstance(draft.scale, str):
+        divisors = features.spreads(_inserted(events), draft.scale).divisors
+        return measured(
+            divisors, f"scale: the {draft.scale} divisors, written out so that no event is held back."
+        )
+    spreads = features.spreads(_inserted(events), "standard", tamed=True)
+    if draft.scale or draft.metric in (*SPHERE_METRICS, "cosine") or spreads.ratio < UNEVEN_SPREADS:
+        return measured(draft.scale)
+    wide, narrow = draft.features[spreads.widest], draft.features[spreads.narrowest]
+    uneven = f"{wide} spreads {spreads.ratio:,.0f} times as far as {narrow}"
+    advice = f"scale: none, though {uneven}. If their units differ, add --scale standard."
+    if "scale" in given or "eps" in given:  # An eps is in the units that the user had in mind.
+        return measured(None, advice)
+    scaled = measured(
+        spreads.divisors,
+        f"scale: {uneven} and would drown it, so each feature is divided by its standard deviation, wild "
+        "values apart; --scale none overrides this.",
+    )
+    if spreads.ratio >= DROWNING_SPREADS:
+        return scaled
+    unscaled = measured(None, f"{advice} Scaled, the clusters are less clear.")
+    return max(scaled, unscaled, key=lambda tuning: tuning.suggestion.evidence.clarity)
+
+
+def _measure(events: Events, draft: Settings, given: Mapping[str, Any], noise: float | None) -> Tuning:
+    windows = cut_windows(events, draft)
+    try:
+        suggestion = suggest_for_windows(
+            [window.points for window in windows],
+            draft.metric,
+            p=draft.p,
+            eps=given.get("eps"),
+            min_samples=given.get("min_samples"),
+            noise=noise,
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    return Tuning(
+        replace(draft, eps=suggestion.eps, min_samples=suggestion.min_samples),
+        suggestion,
+        windows,
+        events.widths,
+    )
+
+
+def _about_alerts(rate: AlertRate | None, draft: Settings, noise: float | None) -> Iterator[str]:
+    if rate is None:
+        yield "The history is too short to count alerts: no event follows a full window."
+        return
+    how_often = f"{_about(1000 * rate.share)} noise alerts in 1,000 events (--time would give alerts a day)"
+    if rate.events_a_day is not None:
+        how_often = f"{_about(rate.share * rate.events_a_day)} noise alerts a day"
+    advice = (
+        " For alerts, ask for less noise: --noise 0.1%." if not noise and rate.share > FREQUENT_ALERTS else ""
+    )
+    measured = f"{rate.alerts:,} of {counted(rate.events, 'event')} replayed ({share_text(rate.share)})"
+    when = "Expect" if draft.window else "By the end of the history, expect"
+    yield f"{when} about {how_often}: {measured} arrived as noise.{advice}"
+
+
+def _about(amount: float) -> str:
+    return f"{float(f'{amount:.2g}'):,.10g}"
+
+
+def _about_window(tuning: Tuning) -> Iterator[str]:
+    window = tuning.settings.window
+    if window is not None and all(cut.series.first_full is None for cut in tuning.windows):
+        yield f"The history never fills a window of {format_span(window)}. A full one needs a smaller eps."
+    elif window is None and (tuning.settings.timed or tuning.suggestion.evidence.thinning > 1):
+        yield "With no --window, these settings suit the history as it stands; more events make it denser."
