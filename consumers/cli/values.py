@@ -11,7 +11,7 @@ from incdbscan import InputError
 from incdbscan.stream import FITTED_SCALES, parse_duration
 
 
-class Spelling(click.ParamType[Any]):
+class Spelling(click.ParamType):  # type: ignore[type-arg]  # older versions of click take no subscript
     """A click type from a function that raises InputError. It is given text, or a config file's array."""
 
     def __init__(self, name: str, parse: Callable[[Any], Any] = lambda value: value) -> None:

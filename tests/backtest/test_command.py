@@ -33,7 +33,7 @@ def test_the_same_events_raise_alerts_as_in_a_replay(events, tmp_path, options):
     settings = Settings(("x", "y"), eps=0.6, id="id", time="time", **options)
     (config := tmp_path / "config.toml").write_text(settings.to_toml())
     alerts = replay(events, "--config", config, "--emit", "alerts")
-    inputs = read_input(Origin(Source(str(events))), [settings], None, 0.7, tmp_path)
+    inputs, _ = read_input(Origin(Source(str(events))), [settings], None, 0.7, tmp_path)
     result = trace(settings, inputs.recording, score_all=True)
     noise = {int(alert["id"][1:]): alert["score"] for alert in alerts if alert["kind"] == "noise"}
     opened = [np.datetime64(alert["time"][:-1]) for alert in alerts if alert["kind"] == "episode_opened"]

@@ -7,6 +7,7 @@ import pytest
 from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
 from incdbscan import InputError
 from incdbscan.stream import Events
+from incdbscan.stream.texts import Texts
 
 PAIR = ["2024-01-01 10:00:00", "2024-01-02T00:00:00Z"]
 
@@ -15,7 +16,9 @@ def column_of(*batches):
     column = TruthColumn("bad", lambda position: f"line {position}")
     for cells, keys in batches:
         rows, extra = np.arange(len(cells)), {"bad": pa.array(cells, pa.string())}
-        column.add(Events(np.zeros((len(cells), 1)), rows, keys=keys and pa.array(list(keys)), extra=extra))
+        column.add(
+            Events(np.zeros((len(cells), 1)), rows, keys=keys and Texts.of(pa.array(list(keys))), extra=extra)
+        )
     return column.truth()
 
 

@@ -205,7 +205,7 @@ def test_points_are_keyed_by_id_and_clusters_by_label(one_client, topic):
 
 def test_refusing_nearly_everything_and_holding_are_logged(one_client, topic, caplog):
     caplog.set_level(logging.INFO, "consumers")
-    publish(one_client, topic, [{"x": 1}] * 99 + stream(1))
+    publish(one_client, topic, [{"x": 1, "id": "a", "time": 0}] * 99 + stream(1))
     run_to_end(one_client, job_for(topic, replace(SETTINGS, scale="standard")))
     (complaint,) = [record for record in caplog.records if record.levelname == "ERROR"]
     assert "nearly every event" in complaint.message and "'y' is missing" in complaint.reason

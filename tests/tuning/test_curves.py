@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from incdbscan.tuning import Trial
 from incdbscan.tuning.curves import best_plateau, count_histogram, find_knee
+from incdbscan.tuning.results import Trial
 
 
 def test_the_knee_is_the_corner_whatever_one_wild_point_does():
