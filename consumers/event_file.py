@@ -103,7 +103,11 @@ class EventFile:
     def _infer_formats(self, chunks: list[Chunk], fields: Fields) -> Fields:
         try:
             return infer_formats(
-                [chunk.table for chunk in chunks], fields, self.format.decimal, self._source.name
+                [chunk.table for chunk in chunks],
+                fields,
+                self.format.decimal,
+                self._source.name,
+                self.format.sample,
             )
         except AmbiguousTimeError as error:
             position = np.concatenate([chunk.rows for chunk in chunks])[error.row]

@@ -69,12 +69,19 @@ class IncrementalDBSCAN(saving.Saveable):
         """The width of the points, or None before the first."""
         return self._clustering.driver.dimensions
 
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The columns of the first frame that was put in. Later frames must have the same, in that order."""
+        return self._clustering.feature_names
+
     def insert(
         self, X: ArrayLike, ids: Iterable[Id] | None = None, weights: ArrayLike | None = None
     ) -> Changes:
         """Add the rows of X. A live id moves; ids left out count on from the highest so far."""
         with self._clustering as clustering:
-            return clustering.apply(clustering.checked_points(X), ids, weights)
+            return clustering.apply(
+                clustering.checked_points(X), ids, weights, names=clustering.checked_names(X)
+            )
 
     def delete(self, ids: Iterable[Id], missing_ok: bool = False) -> Changes:
         """Remove points. An unknown id raises KeyError, unless `missing_ok`."""
@@ -93,14 +100,18 @@ class IncrementalDBSCAN(saving.Saveable):
         """The net effect of deleting and then inserting, as one step."""
         with self._clustering as clustering:
             to_delete = clustering.points_of(() if delete is None else delete)
-            return clustering.apply(clustering.checked_points(X), ids, weights, to_delete=to_delete)
+            given, names = clustering.checked_points(X), clustering.checked_names(X)
+            return clustering.apply(given, ids, weights, names=names, to_delete=to_delete)
 
     def insert_one(self, x: ArrayLike, id: Id | None = None, weight: int = 1) -> Changes:
         """Add or move one point."""
         row = np.asanyarray(x)
         if row.ndim != 1:
             raise ValueError(f"x must be one point, a 1-D sequence of numbers, but has shape {row.shape}")
-        return self.insert(row[None], None if id is None else (id,), None if weight == 1 else (weight,))
+        ids, weights = None if id is None else (id,), None if weight == 1 else (weight,)
+        with self._clustering as clustering:
+            given, names = clustering.checked_points(row[None]), clustering.checked_names(x)
+            return clustering.apply(given, ids, weights, names=names)
 
     def delete_one(self, id: Id) -> Changes:
         return self.delete((id,))
@@ -177,6 +188,7 @@ class IncrementalDBSCAN(saving.Saveable):
 
     def _ask(self, question: int, X: ArrayLike) -> tuple[Ints, Floats]:
         with self._clustering as clustering:
+            clustering.checked_names(X)
             return clustering.driver.answer(question, clustering.metric.places(clustering.checked_points(X)))
 
     def predict(self, X: ArrayLike) -> Ints:

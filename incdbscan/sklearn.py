@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.changes import Role
+from incdbscan.engine.inputs import unmasked
 from incdbscan.engine.metrics import Distance
 from incdbscan.model import IncrementalDBSCAN
 
@@ -24,6 +25,7 @@ ALIASES = {
     "p": "minkowski",
 }
 ALGORITHMS = ("auto", "ball_tree", "kd_tree", "brute")
+MODEL_SETTINGS = ("eps", "min_samples", "metric", "p")
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -82,9 +84,20 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         return self._add(X, sample_weight, afresh=not hasattr(self, "model_"))
 
     def _add(self, X: ArrayLike, sample_weight: ArrayLike | None, afresh: bool) -> Self:
-        model = self._new_model() if afresh else self.model_
-        X = validate_data(self, X, reset=afresh)
-        weights = None if sample_weight is None else _check_sample_weight(sample_weight, X)
+        model = self._new_model()
+        if not afresh:
+            changed = [name for name in MODEL_SETTINGS if getattr(model, name) != getattr(self.model_, name)]
+            if changed:
+                raise ValueError(
+                    f"{' and '.join(changed)} changed since the first rows; call fit to start afresh"
+                )
+            model = self.model_
+        X = self._checked(X, model, afresh)
+        weights = (
+            None
+            if sample_weight is None
+            else _check_sample_weight(unmasked("sample_weight", sample_weight), X)
+        )
         if weights is not None and not ((weights >= 1) & (weights % 1 == 0)).all():
             raise ValueError(
                 "sample_weight must be whole numbers; zero and negative weights are not supported"
@@ -93,6 +106,13 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.model_: IncrementalDBSCAN = model
         self._fitted: dict[str, Any] = {}
         return self
+
+    def _checked(self, X: ArrayLike, model: IncrementalDBSCAN, reset: bool) -> Floats:
+        """scikit-learn's own check drops a mask, and knows nothing of latitudes."""
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked cells")
+        model._clustering.checked_names(X)
+        return np.asarray(validate_data(self, X, reset=reset))
 
     def _read_model(self) -> dict[str, Any]:
         """Done on demand, so that `partial_fit` costs what its own rows do."""
@@ -122,4 +142,4 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     def predict(self, X: ArrayLike) -> Ints:
         """The label that a border point would have at each row, else -1."""
         numbers = self._read_model()["numbers"]
-        return np.asarray(numbers[self.model_.predict(validate_data(self, X, reset=False))])
+        return np.asarray(numbers[self.model_.predict(self._checked(X, self.model_, reset=False))])

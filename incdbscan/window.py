@@ -93,6 +93,7 @@ class SlidingWindow(saving.Saveable):
                 given,
                 ids,
                 weights,
+                names=clustering.checked_names(X),
                 times=self._read_times(times, len(given)),
                 deletes=deleting,
                 window_size=self._size or clock.LATEST,
@@ -115,7 +116,9 @@ class SlidingWindow(saving.Saveable):
         if self._duration is None:
             raise ValueError("only a window with a duration has a clock to advance")
         with self._model._clustering as clustering:
-            return clustering.apply(NO_POINTS, times=self._read_times(np.array([time]), 1))
+            return clustering.apply(
+                NO_POINTS, times=self._read_times(inputs.unmasked("time", time).reshape(1), 1)
+            )
 
     def _capture(self) -> saving.State:
         state, dated = self._model._capture(), isinstance(self._duration, np.timedelta64)

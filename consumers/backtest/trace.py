@@ -33,17 +33,20 @@ class Trace:
     def add(self, records: Records, clusters_before: int) -> None:
         steps, points = records.steps, records.of_kind("point")
         positions, arrived = steps["position"], steps["role"] != ABSENT
-        self.judged[positions] = steps["warm"] & arrived
+        self.judged[positions[arrived]] = steps["warm"][arrived]
         self.flagged[positions[records.of_kind("noise")["at"]]] = True
         self.paged[positions[records.of_kind("episode_opened")["at"]]] = True
         if self.scores is not None:
-            self.scores[positions] = steps["score"]
+            self.scores[positions[arrived]] = steps["score"][arrived]
         self.arrivals += int(np.count_nonzero(arrived))
         self.noise_arrivals += int(np.count_nonzero(steps["role"] == incdbscan.Role.NOISE.value))
+        events_from = np.cumsum(records.event_steps[::-1])[::-1]
         opened, closed = (
-            len(steps) - records.of_kind(*kinds)["at"] for kinds in (("born", "split"), ("merged", "died"))
+            events_from[records.of_kind(*kinds)["at"]] for kinds in (("born", "split"), ("merged", "died"))
         )
-        self.cluster_steps += clusters_before * len(steps) + int(opened.sum() - closed.sum())
+        self.cluster_steps += clusters_before * int(records.event_steps.sum()) + int(
+            opened.sum() - closed.sum()
+        )
         stayed = (points["role"] != ABSENT) & (points["old_role"] != ABSENT)
         self.relabelled += int(np.count_nonzero(stayed & (points["label"] != points["old_label"])))
 

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import click
 
+from consumers.cli import config_file
 from consumers.cli.command import command
 from consumers.cli.history import Origin, source_options
 from consumers.cli.options import sweep_options
-from consumers.formats.writers import check_outputs, replacing, write_table
+from consumers.cli.terminal import say
+from consumers.formats.writers import write_table
 from incdbscan import InputError
 from incdbscan.stream import Settings
 
@@ -69,7 +71,6 @@ def backtest(
 
     if write_config and not truth:
         raise InputError("--write-config needs --truth, to pick a winner")
-    check_outputs([out], [write_config, report], inputs=[source.path, truth])
     if report:
         from consumers.web.backtest import write_report
     workers = dask_workers(scheduler) if scheduler else local_workers(jobs)
@@ -78,17 +79,16 @@ def backtest(
             inputs, sweep = read_input(source, sweep, truth, split, Path(scratch))
             ranking = rank(run_sweep(sweep, inputs, started), inputs, max_false_episodes)
         config = _config(ranking.winner.explicit) if ranking.winner else None
-        click.echo(summary(ranking, config), err=out == "-")
+        say(summary(ranking, config), err=out == "-")
         if out:
             write_table(out, result_table(ranking))
         if report:
             write_report(report, ranking, inputs, source.name, config)
-            click.echo(f"Report: {report}", err=True)
+            say(f"Report: {report}")
     if write_config:
         if not config:
             raise InputError(f"{write_config} was not written, as there is no winner")
-        with replacing(write_config) as path:
-            path.write_text(config, encoding="utf-8")
+        config_file.write_config(write_config, config)
 
 
 def _config(settings: Settings) -> str:

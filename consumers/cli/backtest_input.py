@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-import click
-
 from consumers.backtest.recording import Recording, record
 from consumers.backtest.trial import BacktestInput
 from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
 from consumers.cli.history import History, Origin, history
 from consumers.cli.refusals import Refusals
+from consumers.cli.terminal import say
 from consumers.formats.writers import FORMATS
 from incdbscan import InputError
 from incdbscan.stream import Settings, folded
@@ -57,5 +56,5 @@ def _record(
         recording = record(map(column.add, batches) if column else batches, scratch)
     refusals.require_events(recording.count)
     for line in refusals.lines():
-        click.echo(line, err=True)
+        say(line)
     return recording

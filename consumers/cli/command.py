@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from consumers.cli.options import OPTIONS
+from consumers.cli.paths import check_paths
 from incdbscan.stream import read_config
 
 EPILOG = (
@@ -15,8 +16,14 @@ EPILOG = (
 )
 
 
+class GuardedCommand(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        check_paths(ctx)
+        return super().invoke(ctx)
+
+
 def command(function: Callable[..., None]) -> click.Command:
-    """`click.command`, with `--config` and a variable for each option."""
+    """`click.command`, with `--config`, a variable for each option, and a check of its paths."""
     add_config = click.option(
         "--config",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -26,7 +33,9 @@ def command(function: Callable[..., None]) -> click.Command:
         callback=_load_config,
         help="Read options from a TOML file, such as the one that `tune` prints.",
     )
-    made = add_config(click.command(epilog=EPILOG, context_settings={"show_default": True})(function))
+    made = add_config(
+        click.command(cls=GuardedCommand, epilog=EPILOG, context_settings={"show_default": True})(function)
+    )
     for key, option in _options(made).items():
         option.envvar = f"INCDBSCAN_{key.upper()}"
     return made
@@ -46,7 +55,7 @@ def _options(command: click.Command) -> dict[str, click.Option]:
 def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path is not None:
         config = ctx.meta["config"] = read_config(path)
-        options = _options(ctx.command)
+        ctx.meta["config_path"], options = path, _options(ctx.command)
         ctx.default_map = {
             str(options[key].name): _as_typed(config[key], options[key]) for key in options.keys() & config
         }

@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from consumers.cli import config_file
 from consumers.cli.command import command
 from consumers.cli.history import Origin
 from consumers.cli.replay import Outputs, report_option, run_replay
 from consumers.demo import DEMO_SETTINGS, demo_events
 from consumers.formats.source import Source
-from consumers.formats.writers import replacing, write_table
+from consumers.formats.writers import write_table
 from incdbscan import Records
 from incdbscan.stream import RECORD_KINDS
 
@@ -42,8 +43,7 @@ def demo(
     if write_events:
         write_table(write_events, demo_events(seed=seed))
     if write_config:
-        with replacing(write_config) as path:
-            path.write_text(DEMO_SETTINGS.to_toml(), encoding="utf-8")
+        config_file.write_config(write_config, DEMO_SETTINGS.to_toml())
     if write_events or write_config:
         return
     with tempfile.TemporaryDirectory(prefix="incdbscan-") as folder:

@@ -1,10 +1,14 @@
 """The `incdbscan` command. A subcommand's module is loaded only when it is called."""
 
 import importlib
+import signal
+import sys
+from functools import partial
 from typing import Any
 
 import click
 
+from consumers.cli.terminal import printable
 from consumers.errors import RunError, with_flags
 from incdbscan import InputError
 
@@ -20,6 +24,11 @@ COMMANDS = {
 
 class UnusableInput(click.ClickException):
     exit_code = 2
+
+
+def _unwind(number: int, _: object) -> None:
+    """Ending by an exception removes partial outputs and scratch folders."""
+    sys.exit(128 + number)
 
 
 class LazyGroup(click.Group):
@@ -39,14 +48,17 @@ class LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.call_on_close(partial(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _unwind)))
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise UnusableInput(with_flags(error)) from error
+            raise UnusableInput(printable(with_flags(error))) from error
         except BrokenPipeError:
             raise  # As after `| head`: click exits without a word.
         except (RunError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(printable(error)) from error
+        except click.UsageError as error:
+            raise click.UsageError(printable(error.format_message()), error.ctx) from error
 
 
 @click.group(

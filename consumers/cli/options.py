@@ -33,7 +33,7 @@ OPTIONS = {
     ),
     "decimal": ("mark", "point or comma: what 1,234 and 1.234 mean in text. A file's other rows may tell."),
     "scale": ("scale", "A divisor for each feature, or standard or robust to fit them."),
-    "scale_events": ("n", "Events to hold back and fit --scale on.  [default: 10000]"),
+    "scale_events": ("n", "Events to hold back and fit --scale on.  [default: 10000, or a day's worth]"),
     "lags": ("n", "Make a point of the last N events' features.  [default: 1]"),
     "emit": ("kinds", "Records to write, or none.  [default: points,clusters,alerts]"),
     "warm_up": ("span", "No alerts for this many events, or this long.  [default: one window, or 1000]"),
@@ -43,6 +43,7 @@ OPTIONS = {
     ),
     "min_score": ("float", "Drop noise alerts with a lower outlier score. All noise scores above 1."),
     "max_future": ("duration", "Refuse events dated further ahead of the wall clock.  [default: 1h]"),
+    "idle": ("span", "Empty a key that is silent for this long, or never.  [default: a time window]"),
     "baseline": ("model", "Score events against a frozen model from `replay --save`, and write only alerts."),
 }
 SWEPT = ("eps", "min_samples", "window", "scale", "lags")

@@ -8,6 +8,7 @@ import click
 from consumers.cli.command import command
 from consumers.cli.connection import connection_from, connection_options
 from consumers.cli.options import field_options
+from consumers.cli.terminal import say
 from consumers.formats.source import Source
 from incdbscan.stream import Fields
 
@@ -49,4 +50,4 @@ def produce(
             for count in publish(client, topic, batches, partitions, rate):
                 bar.update(count)
     skipped = f"; skipped {events.skipped:,} bad rows" if events.skipped else ""
-    click.echo(f"Published {events.rows:,} events to topic {topic}{skipped}.", err=True)
+    say(f"Published {events.rows:,} events to topic {topic}{skipped}.")

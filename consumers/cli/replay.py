@@ -16,9 +16,10 @@ from consumers.cli.options import settings_options
 from consumers.cli.progress import progress
 from consumers.cli.refusals import Refusals
 from consumers.cli.summary import summary
-from consumers.formats.writers import check_outputs, open_records, replacing, write_table
+from consumers.cli.terminal import say
+from consumers.formats.writers import open_records, replacing, write_table
 from incdbscan import InputError, Records, Stream
-from incdbscan.stream import Settings, record_schema
+from incdbscan.stream import Settings, Situation, record_schema
 
 Observer = Callable[[Records], None]
 
@@ -58,7 +59,7 @@ def replay(source: Origin, settings: Settings, **paths: str | None) -> None:
 def run_replay(
     source: Origin, settings: Settings, outputs: Outputs, observers: Sequence[Observer] = ()
 ) -> None:
-    _check(outputs, source, settings)
+    _check(outputs, settings)
     if outputs.report:
         from consumers.web.replay import ReplayReport
     incdbscan.precompile()  # start-up is no part of the replay's rate
@@ -70,30 +71,23 @@ def run_replay(
         observers = [*observers, report.observe] if report else observers
         with open_records(outputs.out, record_schema(settings)) as out:
             with _writing_behind(out) as write:
-                _feed(
-                    past,
-                    stream,
-                    [refusals.observe, write, *observers],
-                    bar=not _floods(outputs, settings),
-                    for_report=bool(report),
-                )
+                _feed(past, stream, [refusals.observe, write, *observers], source, outputs)
             seconds = time.perf_counter() - started
             refusals.require_events(stream.stats.steps)
             _write_state(stream, outputs)
             if report and outputs.report:
                 report.write(outputs.report)
-        click.echo("\n".join([*summary(stream, seconds), *refusals.lines()]), err=True)
+        say("\n".join([*summary(stream, seconds), *refusals.lines()]))
     if outputs.report:
-        click.echo(f"Report: {outputs.report}", err=True)
+        say(f"Report: {outputs.report}")
 
 
-def _check(outputs: Outputs, source: Origin, settings: Settings) -> None:
+def _check(outputs: Outputs, settings: Settings) -> None:
     """Refuse before the work what would fail after it."""
     if settings.baseline is not None and (outputs.final or outputs.save):
         raise InputError("--baseline keeps no points, so there is nothing for --final or --save to write")
     if outputs.final == "-" and outputs.out in (None, "-") and settings.emit:
         raise InputError("--final - would mix with the records; add --out FILE or --emit none")
-    check_outputs([outputs.out, outputs.final], [outputs.save, outputs.report], inputs=[source.path])
 
 
 def _floods(outputs: Outputs, settings: Settings) -> bool:
@@ -101,9 +95,12 @@ def _floods(outputs: Outputs, settings: Settings) -> bool:
     return bool(settings.emit) and outputs.out in (None, "-") and sys.stdout.isatty()
 
 
-def _feed(past: History, stream: Stream, observers: Sequence[Observer], bar: bool, for_report: bool) -> None:
-    with closing(progress(past, bar)) as batches:
-        for records in stream.replay(batches, keep=["points"] if for_report else []):
+def _feed(
+    past: History, stream: Stream, observers: Sequence[Observer], source: Origin, outputs: Outputs
+) -> None:
+    situation: Situation = "sorted" if source.file else "backlog"
+    with closing(progress(past, not _floods(outputs, stream.settings))) as batches:
+        for records in stream.replay(batches, keep=["points"] if outputs.report else [], situation=situation):
             for observe in observers:
                 observe(records)
 

@@ -27,7 +27,13 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 @click.option("--from", "since", type=MOMENT, help="With no state yet, skip messages stamped earlier.")
 @click.option("--stop-at-end", is_flag=True, help="Exit at the input's end, as it stood at the start.")
 @click.option(
-    "--rebuild", is_flag=True, help="Start afresh if the state cannot be used, or has other settings."
+    "--rebuild", is_flag=True, help="Start afresh, with a new --output, if the state cannot be used."
+)
+@click.option(
+    "--replication-factor",
+    type=click.IntRange(1, 100),
+    metavar="N",
+    help="Copies of the service's topics.  [default: 3, or all brokers]",
 )
 @click.option("--merge-wait", type=DURATION, default="1s", help="How long to wait for a quiet partition.")
 @click.option(

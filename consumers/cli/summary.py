@@ -15,6 +15,8 @@ def summary(stream: Stream, seconds: float) -> list[str]:
         lines.append(f"Now:      {live}, {stats.noise / max(stats.points, 1):.1%} noise")
         lines.append(f"Clusters: {stats.born:,} born, {changes}, {stats.died:,} died")
     lines.append(f"Alerts:   {_alerts(stream)}")
+    if stats.repeats:
+        lines.append(f"Repeats:  {stats.repeats:,}, which equalled their live point and changed nothing")
     if isinstance(settings.scale, str) and (divisors := stream.divisors()):
         lines.append(f"Scale:    {','.join(f'{divisor:.6g}' for divisor in divisors)}")
     return lines

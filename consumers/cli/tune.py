@@ -12,9 +12,9 @@ from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import open_settings_options
 from consumers.cli.refusals import Refusals
+from consumers.cli.terminal import say
 from consumers.cli.values import Spelling
 from consumers.errors import import_extra
-from consumers.formats.writers import check_outputs
 from incdbscan import InputError, tuning
 from incdbscan.stream import Events, Settings
 
@@ -63,21 +63,20 @@ def tune(
     # A missing extra or a bad path should show before the work, not after it.
     comparing = import_extra("consumers.comparison", "sklearn") if compare else None
     reporting = import_extra("consumers.web.tune", "report") if report else None
-    check_outputs([], [report], inputs=[source.path])
     with _opened(source, given, truth, keep_truth=compare) as (past, draft):
         events, skipped = _read(past, draft, source)
         draft = past.completed(draft)
     found = tuning.tune(events, draft, given, noise)
     lines = [*skipped, *found.reasons, *(f"Warning: {warning}" for warning in found.warnings)]
-    click.echo("\n".join(lines), err=True)
+    say("\n".join(lines))
     comparison = comparing.compare(found, truth) if comparing else None
     if comparison:
-        click.echo("\n".join(["", comparison.caption, str(comparison.table())]), err=True)
+        say("\n".join(["", comparison.caption, str(comparison.table())]))
     config = found.config()
     if reporting:
         reporting.write_tune_page(report, source.name, found, config, comparison)
-        click.echo(f"Report: {report}", err=True)
-    click.echo(config, nl=False)
+        say(f"Report: {report}")
+    say(config.rstrip(), err=False)
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class Delimited(Format):
         self.columns = self._header.names
         if not NameIndex(self.columns).needed_for(wanted) and any(map(FRACTION.fullmatch, self.columns)):
             raise InputError(f"{name} has no header; add a first line that names its columns")
+        self.sample = self._header.sample
         self.decimal = "comma" if self._header.separator == ";" else None
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:

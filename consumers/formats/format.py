@@ -1,7 +1,7 @@
 """What every file format offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -25,6 +25,7 @@ class Format(ABC):
     columns: list[str]  # nested ones are joined with dots
     lists_all_columns = True
     decimal: str | None = None  # the mark that the format suggests for a number such as 1,234
+    sample: Sequence[str] = ()  # cells of the first rows, from all columns
     flaws = 0
     first_flaw = ""
 

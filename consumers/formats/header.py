@@ -13,7 +13,7 @@ from incdbscan.stream import folded
 
 SEPARATORS = ",;\t| "
 HEAD_LINES = 200
-NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 NOT_A_NAME = re.compile(r"[-+−]?[\d.,]*(e[-+]?\d+)?|.*[;\t].*")
 
 csv.field_size_limit(MAX_LINE_BYTES * HEAD_LINES)
@@ -23,6 +23,7 @@ class Header(NamedTuple):
     separator: str
     names: list[str]
     last_line: int  # counted from 1; the rows follow it
+    sample: list[str]  # the cells of the first rows
 
 
 class Rating(NamedTuple):
@@ -76,6 +77,12 @@ def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[R
         return
     width = statistics.mode(len(line.cells) for line in reversed(lines[-HEAD_LINES // 4 :]))
     last = [line.cells for line in lines[-3:]]
+    numeric = [
+        at
+        for at in range(width)
+        if all(len(cells) > at and NUMBER.fullmatch(cells[at].strip()) for cells in last)
+    ]
+    sample = [cell for line in lines for cell in line.cells]
     for line in lines:
         names = [cell.strip() for cell in line.cells]
         while len(names) > width and not names[-1]:
@@ -84,6 +91,10 @@ def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[R
         named = len(wanted.intersection(map(folded, names)))
         as_wide = len(names) == width or (len(names) > 1 and all(fits(cells, len(names)) for cells in last))
         usual = separator != " " and len(names) > 1
-        yield Rating(named, as_wide, bool(words), usual, len(words)), Header(separator, names, line.last)
-        if not wanted and as_wide and all(names) and any(map(NUMBER.fullmatch, names)):
-            return  # The data has begun, and a wordy row further down is no header.
+        yield (
+            Rating(named, as_wide, bool(words), usual, len(words)),
+            Header(separator, names, line.last, sample),
+        )
+        like_data = numeric and len(names) == width and all(NUMBER.fullmatch(names[at]) for at in numeric)
+        if like_data or (not wanted and as_wide and all(names) and any(map(NUMBER.fullmatch, names))):
+            return  # A row that could be data is no title, so no row below it is the header.

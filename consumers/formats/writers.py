@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -56,22 +56,7 @@ def write_table(path: AnyPath | None, table: pa.Table) -> None:
             stream.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
 
 
-def check_outputs(
-    tables: Sequence[str | None], others: Sequence[str | None], inputs: Sequence[str | None]
-) -> None:
-    """`check_output` for all of a command's outputs, of which only tables can go to standard output."""
-    if "-" in others:
-        raise InputError("a model, a config or a report needs the name of a file, not -")
-    taken = list(inputs)
-    for path in filter(None, [*tables, *others]):
-        check_output(path, *taken, table=path in tables)
-        taken.append(path)
-
-
-def check_output(path: AnyPath, *inputs: AnyPath | None, table: bool = True) -> None:
-    """Refuse before the work what would fail after it, or would replace one of the `inputs`."""
-    if table:
-        _format(path)
+def check_writable(path: AnyPath) -> None:
     target = Path(path)
     if str(path) == "-" or _is_stream(target):
         return
@@ -81,14 +66,12 @@ def check_output(path: AnyPath, *inputs: AnyPath | None, table: bool = True) -> 
         raise InputError(f"cannot write {path}: {problem}")
     if not os.access(folder, os.W_OK):
         raise InputError(f"cannot write {path}: no permission for {folder}")
-    if any(other is not None and Path(other).resolve() == target.resolve() for other in inputs):
-        raise InputError(f"{path} is named twice; give each input and output a file of its own")
 
 
 @contextmanager
 def replacing(path: AnyPath) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` if the block succeeds."""
-    check_output(path, table=False)
+    check_writable(path)
     if _is_stream(Path(path)):
         yield Path(path)
         return
@@ -111,7 +94,7 @@ def _is_stream(path: Path) -> bool:
     return path.parent == Path("/dev") or path.is_fifo() or path.is_char_device()
 
 
-def _format(path: AnyPath) -> str:
+def table_format(path: AnyPath) -> str:
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in FORMATS:
         return FORMATS[suffix]
@@ -127,7 +110,7 @@ def _opened(path: AnyPath | None, schema: pa.Schema) -> Iterator[tuple[IO[bytes]
         yield sys.stdout.buffer, None
         sys.stdout.buffer.flush()
         return
-    kind = _format(path)
+    kind = table_format(path)
     with ExitStack() as stack:
         stream: Any = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
         if str(path).lower().endswith(".gz"):

@@ -96,7 +96,8 @@ class ConfluentClient:
         with ignoring(port.UNKNOWN_TOPIC):
             found = self._ask(self._admin.describe_topics, TopicCollection([topic]))
             halves = found.topic_id.get_most_significant_bits(), found.topic_id.get_least_significant_bits()
-            return Topic("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions))
+            replicas = min((len(partition.replicas) for partition in found.partitions), default=0)
+            return Topic("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions), replicas)
         return None
 
     @translated()
@@ -105,9 +106,15 @@ class ConfluentClient:
         return {name: entry.value for name, entry in found.items()}
 
     @translated()
-    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+    def broker_count(self) -> int:
+        return len(self._admin.describe_cluster(request_timeout=REQUEST_SECONDS).result().nodes)
+
+    @translated()
+    def create(self, topic: str, partitions: int, replicas: int, settings: Mapping[str, str]) -> None:
         with ignoring(port.TOPIC_EXISTS):
-            self._ask(self._admin.create_topics, [NewTopic(topic, partitions, config=dict(settings))])
+            self._ask(
+                self._admin.create_topics, [NewTopic(topic, partitions, replicas, config=dict(settings))]
+            )
 
     @translated()
     def grow(self, topic: str, partitions: int) -> None:

@@ -39,8 +39,9 @@ def file_messages(file: EventFile, fields: Fields) -> Iterator[Outgoing]:
         for name, column in named.items():
             for each, value in zip(objects, column, strict=True):
                 each[name] = value
+        operations = np.where(events.ticks, "tick", "delete")
         for row in np.flatnonzero(~events.inserts).tolist():
-            objects[row] |= dict.fromkeys(fields.features) | {OPERATION: "delete"}
+            objects[row] |= dict.fromkeys(fields.features) | {OPERATION: str(operations[row])}
         return pa.array(list(map(_encode, objects)), pa.large_binary())
 
     return map(_outgoing, file.events_in(chunks, fields, values))

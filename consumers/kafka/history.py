@@ -14,12 +14,11 @@ from consumers.kafka.connection import Connection
 from consumers.kafka.decoding import Decoder
 from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
-from consumers.kafka.topics import existing_topic, offsets_from
+from consumers.kafka.topics import STALL_SECONDS, existing_topic, offsets_from
 from incdbscan import InputError
 from incdbscan.stream import EventReader, Events, Fields
 
 BATCH_MESSAGES = 65_536
-STALL_SECONDS = 60
 SAMPLE_MESSAGES = 1_000
 
 

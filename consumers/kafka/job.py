@@ -26,6 +26,7 @@ class Job:
     snapshot_events: int = 100_000
     stop_at_end: bool = False
     rebuild: bool = False
+    replication_factor: int | None = None
 
     def __post_init__(self) -> None:
         named = {

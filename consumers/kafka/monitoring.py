@@ -18,6 +18,12 @@ log = logging.getLogger(__name__)
 SUSPICIOUS_SHARE = 0.9
 SUSPICIOUS_MESSAGES = 20
 COMPLAINT_SECONDS = 60
+SUSPECTS = {
+    "invalid": "--features, --id, --time and --key",
+    "late": "--window, --time and the sources' clocks",
+    "future": "--time and the sources' clocks",
+    "unknown_id": "--id and --window",
+}
 
 GAUGES = {
     "lag_messages": "Offsets between the last commit and the input's end.",
@@ -27,6 +33,7 @@ GAUGES = {
     "noise_ratio": "Share of the live points that are noise.",
     "keys": "Clusterings, one for each key ever seen.",
     "held_events": "Events held back until a scale can be fitted.",
+    "doubted_messages": "Messages that wait, or are behind one that waits, for its time to be supported.",
     "restore_seconds": "How long the take-over took.",
 }
 
@@ -38,6 +45,7 @@ class Metrics:
         self.messages = self._counter("messages", "Input messages committed, bad ones too.", "shard")
         self.records = self._counter("records", "Output records committed.", "shard")
         self.dead_letters = self._counter("dead_letters", "Input messages refused.", "shard", "kind")
+        self.repeats = self._counter("repeats", "Events that equalled their live point.", "shard")
         self.rejoins = self._counter("rejoins", "Errors after which the worker rejoined its group.")
         self.batch_seconds = Histogram(
             "incdbscan_batch_seconds",
@@ -89,6 +97,12 @@ class ShardMonitor:
             )
         self._holding = stats.held > 0
 
+    def repeated(self, events: int) -> None:
+        self._metrics.repeats.labels(self._shard).inc(events)
+
+    def doubted(self, messages: int) -> None:
+        self._set(doubted_messages=messages)
+
     def lag(self, messages: int) -> None:
         self._set(lag_messages=messages)
 
@@ -110,9 +124,7 @@ class ShardMonitor:
         if suspicious and time.monotonic() >= self._next_complaint:
             self._next_complaint = time.monotonic() + COMPLAINT_SECONDS
             details = {"shard": self._shard, **recent, "reason": with_flags(refusals[0].reason)}
-            log.error(
-                "nearly every event is refused; check --features, --id, --time and --key", extra=details
-            )
+            log.error(f"nearly every event is refused; check {SUSPECTS[refusals[0].kind]}", extra=details)
 
     def _set(self, **values: float) -> None:
         for name, value in values.items():

@@ -68,6 +68,7 @@ def unreachable(servers: str, detail: str) -> KafkaError:
 class Topic(NamedTuple):
     id: str  # differs when a topic is deleted and created again
     partitions: int
+    replicas: int  # of the partition with the fewest
 
 
 class Assignment(NamedTuple):
@@ -136,7 +137,9 @@ class Client(Protocol):
 
     def topic_settings(self, topic: str) -> dict[str, str]: ...
 
-    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+    def broker_count(self) -> int: ...
+
+    def create(self, topic: str, partitions: int, replicas: int, settings: Mapping[str, str]) -> None:
         """It is no error if another worker was quicker."""
 
     def grow(self, topic: str, partitions: int) -> None: ...

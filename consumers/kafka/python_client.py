@@ -64,17 +64,29 @@ class PythonClient:
             return None
         if found["error_code"]:
             raise errors.for_code(found["error_code"])(topic)
-        return Topic(str(found["topic_id"]).replace("-", ""), len(found["partitions"]))
+        replicas = min((len(partition["replica_nodes"]) for partition in found["partitions"]), default=0)
+        return Topic(str(found["topic_id"]).replace("-", ""), len(found["partitions"]), replicas)
 
     @translated()
     def topic_settings(self, topic: str) -> dict[str, str]:
         found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
-        return {name: entry["value"] for name, entry in found["topic"][topic].items()}
+        # The library drops the error of a request that is denied.
+        if not (entries := found.get("topic", {}).get(topic)):
+            raise port.RefusedError(
+                f"Kafka did not describe topic {topic}; is DescribeConfigs allowed on it?"
+            )
+        return {name: entry["value"] for name, entry in entries.items()}
 
     @translated()
-    def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
+    def broker_count(self) -> int:
+        return len(self._admin.describe_cluster()["brokers"])
+
+    @translated()
+    def create(self, topic: str, partitions: int, replicas: int, settings: Mapping[str, str]) -> None:
         with suppress(errors.TopicAlreadyExistsError):
-            self._admin.create_topics({topic: {"num_partitions": partitions, "configs": settings}})
+            self._admin.create_topics(
+                {topic: {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}}
+            )
 
     @translated()
     def grow(self, topic: str, partitions: int) -> None:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ import numpy as np
 
 from consumers.kafka.background import Background
 from consumers.kafka.decoding import Decoder
+from consumers.kafka.intake import Intake
 from consumers.kafka.job import Job
+from consumers.kafka.key_spread import SpreadCheck
 from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
 from consumers.kafka.monitoring import Metrics, ShardMonitor
@@ -68,6 +71,7 @@ class Shard(threading.Thread):
         self.number = number
         self._client, self._job, self._layout, self._generation = client, job, layout, generation
         self._monitor = ShardMonitor(metrics, number)
+        self._spread = SpreadCheck(client, job, number, layout.input.partitions)
         self.stopping = False  # set by the worker: finish the batch and end
         self.silent_seconds = 0.0  # raised by the worker, and reset by every sign of progress
         self.restored = False
@@ -101,39 +105,58 @@ class Shard(threading.Thread):
         output = Output(writer, self._job, self._layout, self.number, self._heartbeat)
         limit, applied = FIRST_BATCH_MESSAGES, store.offsets
         with closing(self._open_input(store.offsets)) as source, Background() as committer:
-            while not (self.stopping or source.finished):
+            intake = Intake(source)
+            while not (self.stopping or intake.finished):
                 if source.lag(applied) < limit:
                     committer.wait()  # reading early would only keep the newest messages for a later batch
                 self._heartbeat()
                 self._monitor.lag(source.lag(store.offsets))
-                messages = source.read(limit)
-                # Offsets also move past markers alone. If retention took those, it would look like a loss.
-                if source.offsets != applied:
-                    applied = source.offsets
-                    batch = self._apply(store, messages, applied)
+                if batch := self._next_batch(store, intake, limit, applied):
+                    applied, limit = batch.entry.offsets, _next_limit(limit, batch)
                     committer.hand_over(partial(self._commit, writer, store, output, batch))
-                    limit = _next_limit(limit, batch)
                 else:
                     committer.wait()
-        self.finished = source.finished
+        self.finished = intake.finished
         self._monitor.stopped(store.stream.stats, store.offsets)
 
-    def _apply(self, store: Store, messages: Messages, offsets: Offsets) -> Uncommitted:
-        read_at = time.monotonic()
-        events, unread = self._decoder.decode(messages)
-        records = store.stream.process(events)
-        self._monitor.clustering(store.stream.stats)
-        entry = store.entry(events.without(records.refused), offsets)
-        return Uncommitted(messages, records, len(records), sorted(unread + records.refused), entry, read_at)
+    def _next_batch(self, store: Store, intake: Intake, limit: int, applied: Offsets) -> Uncommitted | None:
+        messages, stream, idle = intake.read(limit), store.stream, self._job.settings.idle
+        read_at, unread = time.monotonic(), list[Refusal]()
+        # Offsets also move past markers alone. If retention took those, it would look like a loss.
+        if intake.offsets != applied:
+            self._spread.check(messages)
+            events, unread = self._decoder.decode(messages)
+            records = stream.process(events, situation=intake.situation())
+            if doubted := stream.withdraw_doubted():
+                first = doubted.positions[0]
+                messages, intake.waiting = messages.take(slice(first)), messages.take(slice(first, None))
+            self._monitor.doubted(len(intake.waiting))
+            if intake.offsets == applied:
+                return None
+        elif (
+            isinstance(idle, timedelta)
+            and (silence := intake.silence(idle))
+            and stream.stats.points + stream.stats.held
+        ):
+            records = stream.process(stream.silence(silence))
+        else:
+            return None
+        self._monitor.clustering(stream.stats)
+        refusals = sorted(refusal for refusal in unread + records.refused if refusal.row < len(messages))
+        entry = store.entry(records.accepted, intake.offsets)
+        return Uncommitted(messages, records, len(records), refusals, entry, read_at)
 
     def _commit(self, writer: Writer, store: Store, output: Output, batch: Uncommitted) -> None:
         """Records, dead letters, state and offsets, as one transaction."""
+        if batch.record_count:
+            store.before_records()
         writer.begin()
         log.debug("transaction begun", extra={"shard": self.number, "messages": len(batch.messages)})
         output.send_records(batch.records)
         output.send_dead_letters(batch.messages, batch.refusals)
         store.commit(batch.entry)
         log.debug("transaction committed", extra={"shard": self.number, "offsets": store.offsets})
+        self._monitor.repeated(batch.records.repeats)
         self._monitor.committed(
             batch.messages, batch.record_count, batch.refusals, time.monotonic() - batch.read_at
         )

@@ -24,6 +24,7 @@ class StateOwner(msgspec.Struct, frozen=True):
     topic_id: str
     partitions: int
     time_format: str | None
+    output: str | None = None  # unknown in state topic 1
 
 
 class Marker(msgspec.Struct, tag="marker"):

@@ -8,14 +8,14 @@ from contextlib import closing, suppress
 from itertools import repeat
 
 from consumers.errors import with_flags
-from consumers.kafka import port, state
+from consumers.kafka import ownership, port, state
 from consumers.kafka.job import Job
 from consumers.kafka.merging import POLL_SECONDS
 from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.state import JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
 from consumers.kafka.topics import TopicLayout, offsets_from
 from incdbscan import InputError, Stream
-from incdbscan.stream import Events
+from incdbscan.stream import Events, saved_settings
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,18 @@ class Store:
         heartbeat: Callable[[], None],
     ) -> None:
         self._client, self._writer, self._job, self._shard = client, writer, job, shard
-        self._partitions = layout.shards[shard]
+        self._layout, self._partitions = layout, layout.shards[shard]
         self._source = StateOwner(
-            job.group, job.input, layout.input.id, layout.input.partitions, job.settings.time_format
+            job.group,
+            job.input,
+            layout.input.id,
+            layout.input.partitions,
+            job.settings.time_format,
+            job.output,
         )
         self._heartbeat = heartbeat
         self._batch = 0
+        self._output_is_new = False
         self._journal_events = 0
         self._no_snapshot_before = 0.0
 
@@ -65,19 +71,31 @@ class Store:
         self._send(marker)
         self._writer.commit(self._job.input, shown, generation())
         try:
-            self._restore(marker, has_run=any(shown.values()))
+            former = self._restore(marker, has_run=any(shown.values()))
+        except ownership.ForeignStateError:
+            raise
         except InputError as error:
-            problem = f"shard {self._shard} cannot go on from the state in topic {self._job.state}"
-            problem += f": {with_flags(error)}"
             if not self._job.rebuild:
-                raise InputError(
-                    f"{problem}. To discard that state and start afresh, pass --rebuild"
-                ) from error
-            log.warning("rebuilding", extra={"shard": self._shard, "reason": problem})
+                raise ownership.unusable_state(self._job, error) from error
+            ownership.require_unused_for_rebuild(self._client, self._job, self._layout, self._shard)
+            log.warning("rebuilding", extra={"shard": self._shard, "reason": with_flags(error)})
+            former = None
+        self._output_is_new = (
+            former is None or former.output not in (None, self._job.output) or not self.stream.stats.steps
+        )
+        self._check_new_output()
+        if former is None:
             self._start_afresh()
+        elif former != self._source or self.stream.settings != self._job.settings:
+            self._adopt_settings()
         if self.offsets != shown:  # they expire, and operators reset them
             self._writer.begin()
             self._writer.commit(self._job.input, self.offsets)
+
+    def before_records(self) -> None:
+        """Another service that started on the same empty output may have written to it by now."""
+        self._check_new_output()
+        self._output_is_new = False
 
     def entry(self, applied: Events, offsets: Offsets) -> JournalEntry | SnapshotEntry:
         """What to store of the batch just applied: its events, or now and then the whole stream."""
@@ -111,29 +129,48 @@ class Store:
     def _send(self, entry: Marker | JournalEntry | SnapshotEntry) -> None:
         self._writer.send(self._job.state, self._shard, repeat(state.FORMAT), state.encoded(entry))
 
+    def _check_new_output(self) -> None:
+        has_own_partition = self._layout.partition_counts[self._job.output] >= len(self._layout.shards)
+        if (
+            self._output_is_new
+            and has_own_partition
+            and ownership.is_used(self._client, self._job.output, [self._shard])
+        ):
+            raise ownership.written_by_another(self._job)
+
+    def _adopt_settings(self) -> None:
+        """A journal is replayed under its snapshot's settings, so new ones begin with a snapshot."""
+        if self.stream.settings != self._job.settings:
+            self.stream = Stream.from_bytes(self.stream.to_bytes(with_baseline=False), self._job.settings)
+        self._writer.begin()
+        self.commit(self._snapshot(self.offsets))
+
     def _start_afresh(self) -> None:
         self.stream = Stream(self._job.settings)
         offsets = offsets_from(self._client, self._job.input, self._partitions, self._job.since)
         self._writer.begin()
         self.commit(self._snapshot(offsets))
 
-    def _restore(self, marker: Marker, has_run: bool) -> None:
+    def _restore(self, marker: Marker, has_run: bool) -> StateOwner | None:
+        """Returns what the snapshot says of its service, or None for a shard that is new."""
         stored = self._read_up_to(marker)
         if stored.snapshot is None and self._state_offset(port.FIRST) == 0:
             if has_run:
                 raise InputError(f"there is none, although group {self._job.group} has read from the input")
-            self._start_afresh()
-            return
+            return None
         last = stored.last_entry()
         assert stored.snapshot is not None
         self._check_source(stored.snapshot.source)
-        self.stream = Stream.from_bytes(stored.snapshot.data, self._job.settings)
+        self.stream = Stream.from_bytes(
+            stored.snapshot.data, saved_settings(stored.snapshot.data, self._job.settings)
+        )
         self._check_input_is_kept(last.offsets)
         for events in _gathered(stored.journal):
             self._heartbeat()
-            self.stream.process(events, now=None)
+            self.stream.process(events, situation="journal")
             self._journal_events += len(events)
         self._batch, self.offsets = last.batch, last.offsets
+        return stored.snapshot.source
 
     def _read_up_to(self, marker: Marker) -> StoredState:
         """Deleting is not fenced, so the last owner's may overtake a read. Then it starts again."""
@@ -161,8 +198,7 @@ class Store:
 
     def _check_source(self, stored: StateOwner) -> None:
         now = self._source
-        if (stored.group, stored.topic) != (now.group, now.topic):
-            raise InputError(f"it belongs to group {stored.group} reading topic {stored.topic}")
+        ownership.require_owner(stored, self._job)
         if stored.topic_id != now.topic_id:
             raise InputError(f"topic {now.topic} has since been deleted and created again")
         if stored.partitions != now.partitions:

@@ -12,6 +12,7 @@ import incdbscan
 from consumers.errors import RunError
 from consumers.kafka.job import Job
 from consumers.kafka.monitoring import Metrics
+from consumers.kafka.ownership import check_before_joining
 from consumers.kafka.port import Assignment, Client, KafkaError, Member
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import prepare_topics
@@ -32,6 +33,7 @@ class Worker:
     def __init__(self, client: Client, job: Job, metrics: Metrics) -> None:
         self._client, self._job, self._metrics = client, job, metrics
         self._layout = prepare_topics(client, job)
+        check_before_joining(client, job, self._layout)
         self._stopping = threading.Event()
         self._assignment = UNASSIGNED
         self._shards: dict[int, Shard] = {}
@@ -133,7 +135,8 @@ class Worker:
         if time.monotonic() - self._input_checked_at < INPUT_CHECK_SECONDS:
             return
         with suppress(KafkaError):  # the shards ride out a broker's restart, so this must too
-            if self._client.describe(self._job.input) != self._layout.input:
+            now, before = self._client.describe(self._job.input), self._layout.input
+            if now is None or (now.id, now.partitions) != (before.id, before.partitions):
                 raise InputError(f"topic {self._job.input} was deleted, or its number of partitions changed")
         self._input_checked_at = time.monotonic()
 

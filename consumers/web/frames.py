@@ -80,18 +80,15 @@ class FrameRecorder:
 
     def add(self, records: Records, mine: Mask, points: Floats) -> None:
         """Take in the steps under the mask `mine`, whose points are to be shown at `points`."""
-        numbers = records.steps["number"][mine]
-        if not len(numbers):
+        if not mine.any():
             return
-        times = (
-            records.steps["time"].astype("datetime64[us]")
-            if records.settings.timed
-            else records.steps["number"]
-        )
-        places, states, cluster_log = _logs(records, mine, points, times)
+        # What a tick or idleness did is shown with the next event.
+        numbers, events = records.steps["number"] + ~records.event_steps, mine & records.event_steps
+        times = records.steps["time"].astype("datetime64[us]") if records.settings.timed else numbers
+        places, states, cluster_log = _logs(records, mine, points, numbers, times)
         raised = {kind: records.of_kind(kind)["at"] for kind in ALERT_KINDS}
-        alerts = {kind: records.steps["number"][at[mine[at]]] for kind, at in raised.items()}
-        clock, end = np.maximum.accumulate(times[mine]), int(numbers[-1]) + 1
+        alerts = {kind: numbers[at[mine[at]]] for kind, at in raised.items()}
+        clock, end = np.maximum.accumulate(times[events]), self._steps + int(events.sum())
         while end > MAX_FRAMES * self._stride:
             self._stride *= 2
         self.frames = [frame for frame in self.frames if frame.steps % self._stride == 0]
@@ -107,6 +104,10 @@ class FrameRecorder:
                 self._take_frame()
             elif self._pending > max(MAX_PENDING, 2 * len(self._states[0].ids)):
                 self._settle()
+        self._places.append(_between(places, end, end + 1))
+        self._states.append(_between(states, end, end + 1))
+        self._cluster_logs.append(_between(cluster_log, end, end + 1))
+        self._alerts.update({kind: int(np.count_nonzero(at == end)) for kind, at in alerts.items()})
 
     def finish(self) -> ClusterLog:
         """Take the last frame. Returns the records of the clusters that were ever among the largest."""
@@ -154,11 +155,12 @@ class FrameRecorder:
         self.frames.append(frame)
 
 
-def _logs(records: Records, mine: Mask, points: Floats, times: Column) -> tuple[Places, States, ClusterLog]:
+def _logs(
+    records: Records, mine: Mask, points: Floats, numbers: Ints, times: Column
+) -> tuple[Places, States, ClusterLog]:
     steps, changes, clusters = records.steps, records.of_kind("point"), records.of_kind(*EVENT_KINDS)
     changes, clusters = changes[mine[changes["at"]]], clusters[mine[clusters["at"]]]
-    numbers, at, kinds = (
-        steps["number"],
+    at, kinds = (
         clusters["at"],
         clusters["kind"] - RECORD_KINDS.index(EVENT_KINDS[0]),
     )

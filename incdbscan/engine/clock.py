@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from incdbscan.engine.arrays import Ints
-from incdbscan.engine.inputs import check_length
+from incdbscan.engine.inputs import check_length, unmasked
 
 Duration = int | float | np.timedelta64
 
@@ -69,7 +69,7 @@ def _nanoseconds(column: NDArray[Any]) -> Ints:
 
 def read_times(times: ArrayLike, rows: int, duration: Duration, kind: str | None) -> Times:
     """Check a time for each of one or more rows. `kind` is that of the times so far."""
-    column = np.asarray(times)
+    column = unmasked("times", times)
     check_length("times", column, rows)
     if kind and (kind == "datetime") != isinstance(duration, np.timedelta64):
         raise ValueError(

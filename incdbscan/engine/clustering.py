@@ -32,6 +32,7 @@ class Clustering(Guard):
         self.ids = IdSpace()
         self.driver = Driver(self.metric, self.min_samples, index)
         self.time_kind: str | None = None
+        self.feature_names: tuple[str, ...] | None = None  # of the first frame that was put in
 
     def points_of(self, ids: Iterable[Any] | None, missing_ok: bool = False) -> Ints:
         """The engine's points for these ids, or for all in order of arrival."""
@@ -48,6 +49,11 @@ class Clustering(Guard):
     def ids_of(self, points: Ints) -> Ids:
         return self.ids.decode(self.driver.field("id", points))
 
+    def checked_names(self, X: ArrayLike) -> tuple[str, ...] | None:
+        if names := inputs.column_names(X):
+            inputs.check_names(names, self.feature_names, self.metric)
+        return names
+
     def checked_points(self, X: ArrayLike) -> Floats:
         given = inputs.as_matrix(X, self.metric, self.driver.dimensions)
         inputs.check_rows(given, self.metric)
@@ -59,6 +65,7 @@ class Clustering(Guard):
         ids: Iterable[Any] | None = None,
         weights: ArrayLike | None = None,
         *,
+        names: tuple[str, ...] | None = None,
         to_delete: Ints = NO_INTS,
         times: clock.Times | None = None,
         deletes: Any = NO_FLAGS,
@@ -74,7 +81,7 @@ class Clustering(Guard):
         with HeldInterrupt() as interrupt:
             if times and times.kind != self.time_kind:
                 self._set_clock(times, deletes)
-            self.mid_step = True
+            self.mid_step, self.feature_names = True, self.feature_names or names
             keys, horizons = times[1:] if times else (NO_INTS, NO_INTS)
             batch = CheckedRows(
                 places, given, self.ids.admit(row_ids), row_weights, keys, horizons, to_delete, deletes

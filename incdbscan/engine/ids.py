@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from incdbscan.engine.arrays import Ints
+from incdbscan.engine.inputs import unmasked
 
 Ids = NDArray[Any]  # int64, or objects that are all strings
 
@@ -23,7 +24,7 @@ def as_ids(ids: Iterable[Any]) -> Ids:
     if isinstance(ids, (str, bytes)) or not hasattr(ids, "__iter__"):
         raise ValueError(f"ids must be a sequence; for the one id {ids!r}, pass [{ids!r}]")
     if hasattr(ids, "__array__"):
-        array = np.asarray(ids)
+        array = unmasked("ids", ids)
         if array.ndim != 1:
             raise ValueError(f"ids must be 1-D, but have shape {array.shape}")
         if array.dtype.kind == "i":

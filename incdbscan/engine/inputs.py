@@ -1,6 +1,8 @@
 """Checks the caller's arrays at the door, before anything changes."""
 
 import numbers
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ from incdbscan.engine.metrics import Metric, invalid_rows
 
 LARGEST_MIN_SAMPLES = 1 << 28
 LARGEST_WEIGHT = 1 << 36  # so that the weights of all points add up within int64
+LATITUDES = {"lat", "lats", "latitude", "latitud", "latitudine", "breite", "breitengrad"}
+LONGITUDES = {"lon", "lons", "lng", "long", "longitude", "longitud", "longitudine", "laenge", "laengengrad"}
 
 
 def positive_integer(name: str, value: Any, largest: int) -> int:
@@ -20,14 +24,54 @@ def positive_integer(name: str, value: Any, largest: int) -> int:
     return int(value)
 
 
+def longitude_first(names: Sequence[str]) -> bool:
+    """Whether the names of two columns say that they are a longitude and then a latitude."""
+    words = [set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())) for name in names]
+    hints = [bool(each & LATITUDES) - bool(each & LONGITUDES) for each in words]
+    return len(hints) == 2 and hints[0] < hints[1]
+
+
+def column_names(X: ArrayLike) -> tuple[str, ...] | None:
+    """Those of a frame, an Arrow table or one row of a frame, if all are text."""
+    if isinstance(X, np.ndarray | list | tuple):
+        return None
+    is_row = getattr(X, "ndim", 2) == 1
+    names = tuple(
+        getattr(X, "index" if is_row else "column_names" if hasattr(X, "column_names") else "columns", ())
+    )
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def check_names(names: tuple[str, ...], remembered: tuple[str, ...] | None, metric: Metric) -> None:
+    if metric.is_spherical and longitude_first(names):
+        raise ValueError(f"metric {metric.name!r} takes latitude first: give the columns {list(names[::-1])}")
+    if remembered not in (None, names):
+        raise ValueError(
+            f"X has the columns {list(names)}, but this model's points have {list(remembered or ())}"
+        )
+
+
+def unmasked(name: str, values: Any) -> NDArray[Any]:
+    """NumPy would use the values that a mask hides."""
+    array = np.asarray(values)
+    if array is not values and (
+        np.ma.is_masked(values)
+        or (array.ndim > 1 and isinstance(values, list | tuple) and _has_masked_row(values))
+    ):
+        raise ValueError(f"{name} has masked cells")
+    return array
+
+
+def _has_masked_row(rows: Sequence[Any]) -> bool:
+    return np.ma.MaskedArray in map(type, rows) and any(map(np.ma.is_masked, rows))
+
+
 def as_matrix(X: ArrayLike, metric: Metric, dimensions: int | None) -> Floats:
     """X as C-ordered float64, with the right width."""
     try:
-        given = np.asarray(X)
+        given = unmasked("it", X)
         if given.dtype.kind not in "biufO":
             raise TypeError(f"it has dtype {given.dtype}")
-        if given is not X and np.ma.is_masked(X):
-            raise TypeError("it has masked cells")
         matrix = np.asarray(given, np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"X must be a 2-D array of real numbers: {error}") from None
@@ -60,7 +104,7 @@ def check_length(name: str, column: Any, rows: int) -> None:
 
 
 def as_weights(weights: ArrayLike, rows: int) -> NDArray[np.int64]:
-    column = np.asarray(weights)
+    column = unmasked("weights", weights)
     check_length("weights", column, rows)
     if column.dtype.kind not in "iuf":
         raise ValueError(f"weights must be positive integers, not of dtype {column.dtype}")
@@ -74,7 +118,7 @@ def as_weights(weights: ArrayLike, rows: int) -> NDArray[np.int64]:
 
 
 def as_mask(name: str, mask: ArrayLike, rows: int) -> NDArray[np.bool_]:
-    column = np.asarray(mask)
+    column = unmasked(name, mask)
     check_length(name, column, rows)
     if rows and column.dtype != bool:
         raise ValueError(f"{name} must hold True or False for each row, not values of dtype {column.dtype}")

@@ -27,6 +27,8 @@ def capture(clustering: Clustering) -> State:
         "next_id": clustering.ids.next_id,
         "next_label": next_label,
     }
+    if clustering.feature_names:
+        header["feature_names"] = clustering.feature_names
     arrays = {"points": driver.given(points), "labels": driver.labels(points)}
     if clustering.ids.names:
         header["ids"] = clustering.ids_of(points).tolist()
@@ -51,6 +53,7 @@ def restore(state: State, function: Distance | None) -> Clustering:
     driver, ids = clustering.driver, clustering.ids
     if header["dimensions"]:
         driver.fix_dimensions(header["dimensions"])
+    clustering.feature_names = tuple(header.get("feature_names", ())) or None
     ids.kind, ids.next_id = header["id_kind"], header["next_id"]
     ids.names = Names() if ids.kind == "strings" else None
     saved_ids = header["ids"] if ids.names else arrays["ids"]

@@ -69,7 +69,7 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
         "step.components.items": each_row,
     },
     "links.pool": {"links.pool.returned.items": each_row, "links.links": lambda engine, rows: 2 * rows},
-    "key_pool": {"keys": each_row},
+    "key_pool": {"key_pool.returned.items": each_row, "keys": each_row},
     "overlap_pool": {"overlaps": each_row},
     "sort_pool": {"sorted": each_row},
     "change_pool": {"changes": each_row},

@@ -1,6 +1,6 @@
 """Events in, records out. Nothing here knows of files or Kafka, so a replay and the service agree.
 
-`fields` reads rows as `events`, which pass `validation`. The `stepper` then runs the `kernels` on them:
+`fields` reads rows as `events`. In `processing` they pass `validation`, and the `stepper` runs the `kernels`:
 admission, the scale buffer, lags, and the engine's steps with their alerts. `records` presents the result.
 """
 
@@ -11,8 +11,10 @@ from incdbscan.stream.fields import EventReader
 from incdbscan.stream.inference import AmbiguousTimeError, infer_formats, numeric_shares
 from incdbscan.stream.names import NameIndex, folded, shown
 from incdbscan.stream.numbers import read_numbers
+from incdbscan.stream.processing import Situation
 from incdbscan.stream.records import ALERT_KINDS, RECORD_KINDS, Records, record_schema
 from incdbscan.stream.settings import FITTED_SCALES, OPERATION, Fields, Settings
+from incdbscan.stream.snapshot import saved_settings
 from incdbscan.stream.spans import format_span, parse_duration
 from incdbscan.stream.stats import Stats
 from incdbscan.stream.stream import Stream
@@ -34,6 +36,7 @@ __all__ = [
     "Refusal",
     "Rows",
     "Settings",
+    "Situation",
     "Stats",
     "Stream",
     "Times",
@@ -52,6 +55,7 @@ __all__ = [
     "read_numbers",
     "read_times",
     "record_schema",
+    "saved_settings",
     "shown",
     "validate",
 ]

@@ -65,7 +65,7 @@ class Baseline:
                 "invalid",
                 f"{NAME} has no points for the key {events.keys.get(row)!r}",
             )
-            for row in np.flatnonzero((keys == NONE) | (self._driver.keys["size"][keys] == 0)).tolist()
+            for row in np.flatnonzero((self._stream.sizes(keys) == 0) & ~events.ticks).tolist()
         ]
 
     def own_keys(self, stepper: Stepper, keys: Ints) -> Ints:
@@ -83,6 +83,7 @@ class Baseline:
         """Set the steps' roles and scores. An event is noise if no core of the model is within eps of it."""
         rows = np.flatnonzero(steps["point"] != NONE)
         places, keys = self._metric.places(points[rows]), self.own_keys(stepper, steps["key"][rows])
+        keys = self._stream.slots_of(keys) if self._stream else keys
         noise = self._driver.answer(LABEL, places, keys)[0] < 0
         steps["role"][rows] = np.where(noise, NOISE, BORDER)
         scored = noise | score_all

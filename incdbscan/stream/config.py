@@ -19,9 +19,9 @@ METRES = {"": 1.0, "m": 1.0, "km": 1000.0}
 # One file serves `Stream` and every command, so it may have these too.
 COMMAND_OPTIONS = frozenset(
     """alerts bootstrap_servers client compare config dead_letters final from group input jobs kafka log_level
-    max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild report
-    save scheduler seed skip_bad_rows snapshot_events split state_topic stop_at_end topic truth until
-    write_config write_events""".split()  # noqa: SIM905
+    max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild
+    replication_factor report save scheduler seed skip_bad_rows snapshot_events split state_topic
+    stop_at_end topic truth until write_config write_events""".split()  # noqa: SIM905
 )
 
 
@@ -131,6 +131,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("features", "decimal"), _names),
     "eps": _distance,
     "window": lambda value: None if str(value).strip() == "all" else parse_span(value),
+    "idle": lambda value: "never" if str(value).strip() == "never" else parse_span(value),
     "scale": _scale,
     "emit": lambda value: tuple(name for name in _names(value) if name != "none"),
     "max_future": parse_duration,

@@ -9,13 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from incdbscan.engine.arrays import Floats, Ints, Mask
+from incdbscan.stream.kernels.state import TICK
 from incdbscan.stream.texts import Texts
 
 Times = NDArray[np.datetime64]
 Rows = NDArray[np.integer[Any]] | Mask | slice
+Verdicts = NDArray[np.uint8]
 Fault = Literal["invalid", "future", "late", "unknown_id"]
 
-COLUMNS = ("points", "positions", "ids", "times", "keys", "deletes")
+COLUMNS = ("points", "positions", "ids", "times", "keys", "deletes", "kinds")
 EXTRA = "extra:"  # before the name of an extra column, in Arrow
 
 
@@ -36,9 +38,10 @@ class Events:
     ids: Texts | None = None
     times: Times | None = None  # microseconds in UTC; a delete may have NaT
     keys: Texts | None = None
-    deletes: Mask | None = None
+    deletes: Mask | None = None  # true for all that have no values, so for ticks too
     widths: tuple[int, ...] | None = None  # the values of each feature; None until an event has shown them
     extra: Mapping[str, pa.Array] = field(default_factory=dict)  # carried along for the caller
+    kinds: NDArray[np.uint8] | None = None  # as in `kernels.state`; None if all are ORDINARY
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -46,6 +49,11 @@ class Events:
     @property
     def inserts(self) -> Mask:
         return np.ones(len(self), np.bool_) if self.deletes is None else ~self.deletes
+
+    @property
+    def ticks(self) -> Mask:
+        """The rows that only tell of time."""
+        return np.zeros(len(self), np.bool_) if self.kinds is None else self.kinds >= TICK
 
     def without(self, refusals: Sequence[Refusal]) -> Self:
         return (
@@ -81,7 +89,8 @@ class Events:
         )
 
     def to_arrow(self) -> pa.RecordBatch:
-        columns = {name: getattr(self, name) for name in COLUMNS} | {"deletes": ~self.inserts}
+        kinds = np.zeros(len(self), np.uint8) if self.kinds is None else self.kinds
+        columns = {name: getattr(self, name) for name in COLUMNS} | {"deletes": ~self.inserts, "kinds": kinds}
         width = self.points.shape[1]
         columns["points"] = pa.FixedSizeListArray.from_arrays(self.points.ravel(), width) if width else None
         columns |= {name: texts.to_arrow() for name, texts in columns.items() if isinstance(texts, Texts)}
@@ -104,6 +113,8 @@ class Events:
             events.times = columns["times"].to_numpy(zero_copy_only=False)
         if "deletes" in columns and columns["deletes"].true_count:
             events.deletes = columns["deletes"].to_numpy(zero_copy_only=False)
+        if "kinds" in columns and (kinds := columns["kinds"].to_numpy()).any():
+            events.kinds = kinds
         return events
 
     def to_bytes(self) -> bytes:

@@ -20,7 +20,7 @@ from incdbscan.stream.columns import (
     to_column,
 )
 from incdbscan.stream.events import Events, Refusal, Times
-from incdbscan.stream.kernels.state import NO_TIME
+from incdbscan.stream.kernels.state import NO_TIME, TICK
 from incdbscan.stream.names import NameIndex, folded, shown
 from incdbscan.stream.numbers import fits, read_numbers
 from incdbscan.stream.settings import OPERATION, Fields
@@ -51,7 +51,7 @@ class EventReader:
         """
         fields, faults = self.fields, Faults()
         count, names, find = _open(rows, fields, source)
-        deletes = _read_deletes(find(OPERATION), count)
+        deletes, ticks = _read_operations(find(OPERATION), count)
         columns = {name: column for name in fields.required if (column := find(name)) is not None}
         for name in fields.required:
             if name not in columns and not deletes.all():
@@ -59,10 +59,14 @@ class EventReader:
             columns.setdefault(name, pa.nulls(count, TEXT))
         events = Events(np.empty((count, 0)), np.arange(count), deletes=deletes if deletes.any() else None)
         events.keys, events.ids = (
-            None if name is None else _read_names(columns[name], f"its {role}, {name!r},", faults)
+            None if name is None else _read_names(columns[name], f"its {role}, {name!r},", ticks, faults)
             for role, name in (("key", fields.key), ("id", fields.id))
         )
-        events.times = self._read_times(columns, timestamps, deletes, faults)
+        events.times = self._read_times(columns, timestamps, deletes & ~ticks, faults)
+        if ticks.any():
+            events.kinds = ticks.astype(np.uint8) * TICK
+            if not fields.timed:
+                faults.update(dict.fromkeys(np.flatnonzero(ticks).tolist(), "a tick needs `time`"))
         events.points, events.widths = self._read_points(columns, deletes, faults), self.widths
         events.extra = {name: read_text(columns[name]) for name in fields.extra}
         refusals = [Refusal(row, "invalid", reason) for row, reason in sorted(faults.items())]
@@ -81,7 +85,7 @@ class EventReader:
         if operation is None and OPERATION in map(folded, event):
             return None
         if operation is not None and not (
-            type(operation) is str and operation.isalpha() and operation.lower() != "delete"
+            type(operation) is str and operation.isalpha() and operation.lower() not in ("delete", "tick")
         ):
             return None
         try:
@@ -107,7 +111,9 @@ class EventReader:
         if not self.fields.timed:
             return None
         if name is None and timestamps is None:
-            raise InputError("a `window`, `warm_up` or `episode_gap` given as a duration needs `time`")
+            raise InputError(
+                "a `window`, `warm_up`, `episode_gap` or `idle` given as a duration needs `time`"
+            )
         column = pa.array(timestamps) if name is None else columns[name]
         times = read_times(column, time_format)
         for row in np.flatnonzero(times == NO_TIME).tolist():
@@ -190,17 +196,20 @@ def read_text(column: pa.Array) -> pa.Array:
     return spelt if distinct is column else spelt.take(pc.index_in(column, distinct))
 
 
-def _read_deletes(column: pa.Array | None, count: int) -> Mask:
+def _read_operations(column: pa.Array | None, count: int) -> tuple[Mask, Mask]:
+    """The rows that need no features, and among them the ticks."""
+    none = np.zeros(count, np.bool_)
     if column is None or not is_text(column.type) or column.null_count == count:
-        return np.zeros(count, np.bool_)
-    return fits(column, r"(?i)\s*delete\s*")
+        return none, none
+    bare = fits(column, r"(?i)\s*(delete|tick)\s*")
+    return bare, fits(column, r"(?i)\s*tick\s*") if bare.any() else none
 
 
-def _read_names(column: pa.Array, subject: str, faults: Faults) -> Texts:
+def _read_names(column: pa.Array, subject: str, ticks: Mask, faults: Faults) -> Texts:
     text = read_text(column)
     names = Texts.of(text)
     sizes = np.diff(names.offsets)
-    for row in np.flatnonzero(sizes == 0).tolist():
+    for row in np.flatnonzero((sizes == 0) & ~ticks).tolist():
         faults.setdefault(row, f"{subject} is missing or empty")
     if (
         sizes.max(initial=0) > MAX_TEXT_LENGTH

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from incdbscan.engine import snapshots
 from incdbscan.engine.arrays import Ints
+from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.kernels.state import CORE
 from incdbscan.engine.summaries import summary_columns
 from incdbscan.model import IncrementalDBSCAN
@@ -18,7 +19,7 @@ MOST_NAMED_VALUES = 32
 
 
 def points_table(stepper: Stepper) -> pa.Table:
-    driver, points = stepper.driver, stepper.driver.live_points(stepper.keys_by_name(holding=False))
+    driver, points = stepper.driver, stepper.driver.live_points(stepper.slots_by_name(holding=False))
     live, coordinates = stepper.storage.view("live")[points], driver.given(points)
     columns = _key_column(stepper, live["key"]) | {
         "id": stepper.ids_of(points).to_arrow(),
@@ -34,9 +35,9 @@ def points_table(stepper: Stepper) -> pa.Table:
 
 
 def clusters_table(stepper: Stepper) -> pa.Table:
-    driver, keys = stepper.driver, stepper.keys_by_name(holding=False)
-    points = driver.live_points(keys)
-    labels, ranks = driver.labels(points), np.repeat(np.arange(len(keys)), driver.keys["size"][keys])
+    driver, slots = stepper.driver, stepper.slots_by_name(holding=False)
+    points, keys = driver.live_points(slots), stepper.slots["key"][slots]
+    labels, ranks = driver.labels(points), np.repeat(np.arange(len(keys)), driver.keys["size"][slots])
     label_limit, names = labels.max(initial=0) + 1, stepper.settings.value_names(stepper.widths)
     coordinates = driver.given(points)[:, -len(names) :].reshape(-1, len(names))  # those of the newest lag
     codes = np.where(labels < 0, labels, ranks * label_limit + labels)
@@ -59,7 +60,8 @@ def copy_as_model(stepper: Stepper, key: int | None) -> IncrementalDBSCAN:
     settings, driver = stepper.settings, stepper.driver
     model = IncrementalDBSCAN(settings.eps, settings.min_samples, settings.metric, p=settings.p)
     if key is not None:
-        points = driver.live_points(np.array([key]))
+        slots = stepper.slots_of(np.array([key]))
+        points = driver.live_points(slots[slots != NONE])
         ids = (
             stepper.ids_of(points).to_arrow().to_pylist()
             if settings.id
@@ -70,7 +72,7 @@ def copy_as_model(stepper: Stepper, key: int | None) -> IncrementalDBSCAN:
             driver.given(points),
             ids,
             driver.labels(points),
-            driver.keys["next_label"][key],
+            stepper.counters()["next_label"][key],
         )
     return model
 

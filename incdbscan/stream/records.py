@@ -1,6 +1,7 @@
 """The records of one call. They stay as the kernels logged them until someone asks for another form."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from math import isfinite
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from incdbscan.engine.arrays import NO_POINTS, Floats, Ints, Mask
 from incdbscan.engine.changes import EVENT_KINDS
 from incdbscan.stream.encoding import json_objects, words
-from incdbscan.stream.events import Refusal
+from incdbscan.stream.events import Events, Refusal, Verdicts
+from incdbscan.stream.kernels.state import ORDINARY, REPEAT
 from incdbscan.stream.settings import Settings
 from incdbscan.stream.spans import MICROSECOND
 from incdbscan.stream.texts import TEXT, Texts
@@ -52,6 +54,7 @@ FIELD_TYPES = {
     "score": pa.float64(),
     **dict.fromkeys(("first_step", "last_step"), pa.int64()),
     **dict.fromkeys(("first_time", "last_time"), TIME),
+    "idle": pa.bool_(),
 }
 
 
@@ -65,13 +68,19 @@ class RecordLog(NamedTuple):
 def record_schema(settings: Settings) -> pa.Schema:
     """The columns of `Records.to_arrow`: every field that a record can have under these settings."""
     used = {name for fields in _fields_by_kind(settings.key is not None, settings.timed) for name in fields}
+    used -= {"idle"} if settings.idle_span is None else set()
     return pa.schema({name: kind for name, kind in FIELD_TYPES.items() if name in used})
 
 
 @cache
 def _fields_by_kind(keyed: bool, timed: bool) -> tuple[tuple[str, ...], ...]:
+    """And then the same kinds again, as they are when an idle key is emptied."""
     unused = ["key"] * (not keyed) + ["time", "first_time", "last_time"] * (not timed)
-    every = [("type", "key", "step", "time", *fields) for _, fields in SHAPES.values()]
+    every = [
+        ("type", "key", "step", "time", *fields, *more)
+        for more in ((), ("idle",))
+        for _, fields in SHAPES.values()
+    ]
     return tuple(tuple(name for name in fields if name not in unused) for fields in every)
 
 
@@ -83,8 +92,9 @@ def _emitted_kinds(emit: tuple[str, ...]) -> Mask:
 class Records:
     """The records that the setting `emit` names. Iterating gives dicts equal to their JSON.
 
-    For tools that follow a stream closely, `steps` has a row for each event that was applied, `points` their
-    coordinates on request, and `log` a row for every record, emitted or not, with `at` its row in `steps`.
+    For tools that follow a stream closely, `steps` has a row for each event that was applied and for each
+    key that a tick or idleness changed, `points` their coordinates on request, and `log` a row for every
+    record, emitted or not, with `at` its row in `steps`.
     """
 
     def __init__(
@@ -94,8 +104,10 @@ class Records:
         steps: NDArray[Any],
         refused: list[Refusal],
         points: Floats = NO_POINTS,
+        judged: tuple[Events, Verdicts] | None = None,
     ) -> None:
         self.settings, self.steps, self.points, self.refused = settings, steps, points, refused
+        self._judged = judged
         self.log, self._episodes, self._ids, self._key_names = log
         self._fields = _fields_by_kind(settings.key is not None, settings.timed)
 
@@ -111,12 +123,12 @@ class Records:
         emitted, head_at = _emitted_kinds(self.settings.emit).tolist(), -1
         for start in range(0, len(self.log), PIECE_RECORDS):
             for row, fields in enumerate(self.log[start : start + PIECE_RECORDS].tolist(), start):
-                at, label, old_label, other, size, score, kind, role, old_role, cause, _ = fields
+                at, label, old_label, other, size, score, kind, role, old_role, cause, idle, _ = fields
                 if not emitted[kind]:
                     continue
                 if at != head_at:
                     head_at, values = at, self._step_values(at)
-                names = self._fields[kind]
+                names = self._fields[kind + idle * len(SHAPES)]
                 values.update(type=RECORD_TYPES[kind], kind=RECORD_KINDS[kind], label=label, size=size)
                 values.update(other=None if other < 0 else other, score=score if isfinite(score) else None)
                 if "id" in names:
@@ -132,12 +144,31 @@ class Records:
     def _step_values(self, at: int) -> dict[str, Any]:
         _, number, time, _, key, *_ = self.steps.item(at)
         name = self._key_names and self._key_names.get(key)
-        return {"key": name, "step": number, "time": self.settings.timed and _iso(time)}
+        return {"idle": True, "key": name, "step": number, "time": self.settings.timed and _iso(time)}
 
     def _episode_values(self, row: int) -> dict[str, Any]:
         number, alerts, _, first_step, last_step, *times = self._episodes.item(row)
         values = {"episode": number, "alerts": alerts, "first_step": first_step, "last_step": last_step}
         return values | dict(zip(EPISODE_FIELDS[-2:], map(_iso, times * self.settings.timed), strict=False))
+
+    @property
+    def event_steps(self) -> Mask:
+        """The rows of `steps` that are events."""
+        found: Mask = self.steps["kind"] == ORDINARY
+        return found
+
+    @property
+    def repeats(self) -> int:
+        """How many events equalled their live point, and so did nothing."""
+        return int(np.count_nonzero(self._judged[1] == REPEAT)) if self._judged else 0
+
+    @property
+    def accepted(self) -> Events:
+        """The accepted events. Processed as a "journal", they change a copy of the stream alike."""
+        assert self._judged is not None
+        events, verdicts = self._judged
+        events = replace(events, kinds=verdicts)
+        return events if verdicts.max(initial=0) < REPEAT else events.take(verdicts < REPEAT)
 
     def of_kind(self, *kinds: str) -> NDArray[Any]:
         """The part of `log` with these of the RECORD_KINDS."""
@@ -155,7 +186,7 @@ class Records:
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """A row for each record, with nulls in the fields that it does not have."""
-        schema, kinds = record_schema(self.settings), self.log["kind"][self._rows]
+        schema, kinds = record_schema(self.settings), self._variants
         arrays = {}
         for name in schema.names if columns is None else columns:
             has_field = np.array([name in fields for fields in self._fields])[kinds]
@@ -167,9 +198,7 @@ class Records:
 
     def to_json(self, end: str = "") -> pa.Array:
         """A JSON object for each record, followed by `end`."""
-        shapes = np.array([self._fields.index(fields) for fields in self._fields], np.uint8)[
-            self.log["kind"][self._rows]
-        ]
+        shapes = np.array([self._fields.index(fields) for fields in self._fields], np.uint8)[self._variants]
         objects, places, done = [], np.empty(len(shapes), np.int64), 0
         for shape in np.flatnonzero(np.bincount(shapes)):
             chosen = np.flatnonzero(shapes == shape)
@@ -179,7 +208,7 @@ class Records:
                 done + len(chosen),
             )
             columns = {name: self._column(name, rows) for name in self._fields[shape][1:]}
-            objects.append(json_objects({"type": RECORD_TYPES[shape]} | columns, end))
+            objects.append(json_objects({"type": RECORD_TYPES[shape % len(SHAPES)]} | columns, end))
         if len(objects) < 2:
             return objects[0] if objects else pa.array([], TEXT)
         return pa.concat_arrays(objects).take(places)
@@ -193,6 +222,12 @@ class Records:
     @cached_property
     def _rows(self) -> Ints:
         return np.flatnonzero(_emitted_kinds(self.settings.emit)[self.log["kind"]])
+
+    @property
+    def _variants(self) -> NDArray[np.uint8]:
+        """For each emitted record, its entry in `_fields`."""
+        variants: NDArray[np.uint8] = self.log["kind"] + self.log["idle"] * np.uint8(len(SHAPES))
+        return variants[self._rows]
 
     def _column(self, name: str, rows: Ints) -> pa.Array:
         """A field of some records that all have it."""

@@ -8,9 +8,9 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any, Literal
 
-import msgspec
+import tomlkit
 
-from incdbscan.engine.inputs import LARGEST_MIN_SAMPLES
+from incdbscan.engine.inputs import LARGEST_MIN_SAMPLES, longitude_first
 from incdbscan.engine.metrics import METRICS, Metric
 from incdbscan.errors import InputError
 from incdbscan.stream.columns import Wanted
@@ -26,9 +26,12 @@ RECORD_GROUPS = ("points", "clusters", "alerts")
 SPHERE_METRICS = ("geo", "haversine")
 WARM_UP_WITHOUT_WINDOW = 1000
 MAX_LAGS = 10_000
+USUAL_SCALE_EVENTS = 10_000
 MAX_SCALE_EVENTS = 100_000_000
-OPERATION = "op"  # the field in which `delete` marks a delete
-FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal")  # a saved state does not depend on these
+OPERATION = "op"  # the field in which `delete` marks a delete, and `tick` a heartbeat
+# A saved state can go on with other values of these. The later ones change what the next events do to it.
+STEP_SETTINGS = ("idle", "scale_events")
+FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal", *STEP_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -79,13 +82,14 @@ class Settings:
     time: str | None = None
     key: str | None = None
     scale: Scale | None = None
-    scale_events: int = 10_000
+    scale_events: int | None = None
     lags: int = 1
     emit: tuple[str, ...] = RECORD_GROUPS
     warm_up: Span | None = None
     episode_gap: Span = 100
     min_score: float = 0.0
     max_future: timedelta = timedelta(hours=1)
+    idle: Span | Literal["never"] | None = None
     time_format: str | None = None
     decimal: tuple[str, ...] = ()
     baseline: bytes | None = dataclasses.field(default=None, repr=False)
@@ -97,7 +101,7 @@ class Settings:
 
     @cached_property
     def timed(self) -> bool:
-        spans = (self.window, self.warm_up, self.episode_gap)
+        spans = (self.window, self.warm_up, self.episode_gap, self.idle)
         return self.time is not None or any(isinstance(span, timedelta) for span in spans)
 
     @cached_property
@@ -115,6 +119,13 @@ class Settings:
             return self.window + self.lags - 1
         return self.window or WARM_UP_WITHOUT_WINDOW
 
+    @property
+    def idle_span(self) -> Span | None:
+        """How long a key may be silent before it is emptied."""
+        if self.idle is None:
+            return self.window if self.key is not None and isinstance(self.window, timedelta) else None
+        return None if self.idle == "never" else self.idle
+
     def to_toml(self, **others: object) -> str:
         """A config file: options not at their defaults, and the `others` that are set."""
         options = {
@@ -123,7 +134,7 @@ class Settings:
             if (value := getattr(self, field.name)) != field.default and field.name != "baseline"
         }
         options |= {name: value for name, value in others.items() if value is not None}
-        return msgspec.toml.encode(options).decode()
+        return tomlkit.dumps(options)
 
     def plain(self) -> dict[str, Any]:
         return {field.name: plain(getattr(self, field.name)) for field in dataclasses.fields(self)}
@@ -145,6 +156,7 @@ class Settings:
         else:
             _require(self.p is None, "`p` goes with `metric` minkowski only")
         _require(self.window is None or span_length(self.window) > 0, "`window` must be more than 0")
+        _require(self.idle_span is None or span_length(self.idle_span) > 0, "`idle` must be more than 0")
         try:
             Metric(self.metric, self.eps, self.p)
         except ValueError as error:
@@ -155,12 +167,17 @@ class Settings:
         _require(width > 0 and all(self.features), "`features` needs names, such as x,y")
         _require(len(set(self.features)) == width, "`features` names a field twice")
         _require_count("lags", self.lags, MAX_LAGS)
-        _require_count("scale_events", self.scale_events, MAX_SCALE_EVENTS)
+        if self.scale_events is not None:
+            _require_count("scale_events", self.scale_events, MAX_SCALE_EVENTS)
         if self.metric in SPHERE_METRICS:
             _require(width == 2, f"`metric` {self.metric} needs two `features`: latitude, then longitude")
             _require(
                 self.scale is None and self.lags == 1,
                 f"`metric` {self.metric} takes neither `scale` nor `lags`",
+            )
+            _require(
+                not longitude_first(self.features),
+                f"`metric` {self.metric} takes latitude first: `features` {','.join(self.features[::-1])}",
             )
         if isinstance(self.scale, tuple):
             _require(len(self.scale) == width, f"`scale` needs a divisor for each of the {width} features")

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from incdbscan.engine import saving
+from incdbscan.engine.kernels.containers import NONE
 from incdbscan.stream.kernels.state import NO_TIME
 from incdbscan.stream.stats import Stats
 from incdbscan.stream.texts import TEXT, Texts
@@ -40,16 +41,20 @@ def migrate(body: memoryview) -> dict[str, Any]:
     ]
     counters = np.frombuffer(saved.counters, np.dtype([*COUNTERS, *rest])).copy()
     counters["episode"]["alerts"] *= counters["in_episode"]
-    keys = {name: counters[name] for name in counters.dtype.names or ()}
+    keys = {
+        name: counters[name] for name in ("steps", "first_time", "now", "next_label", "episodes", "recent")
+    }
+    slots = {name: np.zeros(len(counters), np.int64) for name in ("size", "arrived_at", "off_clock")}
+    slots |= {"key": np.arange(len(counters)), "fitted": np.ones(len(counters), np.bool_)}
+    slots |= {name: counters[name] for name in ("last_alert", "episode")}
     keys["divisors"] = np.array([saved.divisors.get(key, [1.0] * width) for key in saved.keys])
-    keys["size"] = np.zeros(len(counters), np.int64)
     ids: list[str] = []
     parts, suspects = [], set(saved.suspects)
     for row, key in enumerate(saved.keys):
         if key in saved.windows:
             header, arrays = saving.decode(saved.windows[key])
             own_ids = header["ids"] if "ids" in header else arrays["ids"].tolist()
-            keys["size"][row], labels = len(own_ids), arrays["labels"]
+            slots["size"][row], labels = len(own_ids), arrays["labels"]
             ids += map(str, own_ids)
             parts.append({
                 "step": arrays.get("ids", np.full(len(labels), UNKNOWN_STEP)),
@@ -64,5 +69,12 @@ def migrate(body: memoryview) -> dict[str, Any]:
         else {"label": np.empty(0)}
     )
     texts = {"key_names": Texts.of(pa.array(saved.keys, TEXT)), "ids": Texts.of(pa.array(ids, TEXT))}
-    kept = {"settings": saved.settings, "stats": saved.stats, "held": saved.held}
-    return kept | texts | {"widths": (1,) * width, "keys": keys, "points": points}
+    clock = dict.fromkeys(("ticked", "leader_time", "confirmed"), NO_TIME)
+    clock |= {"latest": int(counters["now"].max(initial=NO_TIME)), "leader": NONE}
+    kept = {
+        "settings": saved.settings | {"idle": "never"},
+        "stats": saved.stats,
+        "held": saved.held,
+        "clock": clock,
+    }
+    return kept | texts | {"widths": (1,) * width, "keys": keys, "slots": slots, "points": points}

@@ -21,6 +21,8 @@ class Stats:
     merged: int
     died: int
     alerts: dict[str, int]  # by kind
+    repeats: int = 0  # events that equalled their live point
+    doubted: int = 0  # events that wait, or are behind one that waits, for its time to be supported
 
     @property
     def clusters(self) -> int:
@@ -35,6 +37,8 @@ class Stats:
             noise=stepper.driver.engine.noise_count,
             **{kind: counts[kind] for kind in EVENT_KINDS},
             alerts={kind: counts[kind] for kind in ALERT_KINDS},
+            repeats=stepper.repeats,
+            doubted=len(stepper.doubted or ()),
         )
 
     def restore(self, stepper: Stepper) -> None:
@@ -45,4 +49,5 @@ class Stats:
             self.keys,
             self.points,
         )
+        stepper.repeats = self.repeats
         stepper.storage.view("totals.records")[:] = [counts.get(kind, 0) for kind in RECORD_KINDS]

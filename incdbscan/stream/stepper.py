@@ -3,22 +3,23 @@
 import secrets
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from incdbscan.engine.arrays import NO_FLAGS, NO_INTS, Floats, Ints
+from incdbscan.engine.arrays import NO_INTS, Floats, Ints
 from incdbscan.engine.clock import LATEST
 from incdbscan.engine.driver import Driver
+from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import Metric
-from incdbscan.stream.events import Events, Refusal
+from incdbscan.stream import spans
+from incdbscan.stream.events import Events, Verdicts
 from incdbscan.stream.kernels import admission, features, keys, record_log, steps
-from incdbscan.stream.kernels.state import LATE, EventStep, Rules, Span, StreamState
+from incdbscan.stream.kernels.state import JOURNAL, NO_TIME, EventStep, Rules, Span, StreamClock, StreamState
 from incdbscan.stream.records import RECORD_KINDS, RecordLog
 from incdbscan.stream.scaling import fit_keys, given_divisors
-from incdbscan.stream.settings import Settings
-from incdbscan.stream.spans import format_span, span_length
+from incdbscan.stream.settings import USUAL_SCALE_EVENTS, Settings
 from incdbscan.stream.tables import stream_storage
 from incdbscan.stream.texts import NO_TEXTS, Texts
 
@@ -27,29 +28,43 @@ STEP = np.dtype(EventStep)
 NO_STEPS = np.empty(0, STEP)
 
 
+class Admitted(NamedTuple):
+    steps: Steps
+    values: Floats  # for each step
+    stop: int  # the first row that has no verdict
+
+
+def _span(span: spans.Span | None) -> Span:
+    return Span(spans.span_length(span or 0), isinstance(span, timedelta))
+
+
 def _rules(settings: Settings) -> Rules:
-    spans = settings.warm_up_span, settings.episode_gap
-    warm_up, episode_gap = (Span(span_length(span), isinstance(span, timedelta)) for span in spans)
+    fits_scale = isinstance(settings.scale, str) and not settings.baseline
     return Rules(
-        duration=span_length(settings.window) if isinstance(settings.window, timedelta) else 0,
+        duration=spans.span_length(settings.window) if isinstance(settings.window, timedelta) else 0,
         lags=settings.lags,
-        scale_events=settings.scale_events
-        if isinstance(settings.scale, str) and not settings.baseline
-        else 0,
-        warm_up=warm_up,
-        episode_gap=episode_gap,
+        scale_events=(settings.scale_events or USUAL_SCALE_EVENTS) if fits_scale else 0,
+        fits_early=settings.scale_events is None and settings.timed,
+        idle=_span(settings.idle_span),
+        drops_repeats=settings.id is not None and settings.time is not None,
+        warm_up=_span(settings.warm_up_span),
+        episode_gap=_span(settings.episode_gap),
         min_score=settings.min_score,
         frozen=settings.baseline is not None,
     )
 
 
 class Stepper:
-    """A batch goes through `admit`, `scale`, `add_lags` and `cluster`, and leaves records for `take_log`."""
+    """A batch goes through `admit`, `buffer`, `add_lags` and `cluster`, and leaves records for `take_log`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.metric = settings, Metric(settings.metric, settings.eps, settings.p)
         self.driver = Driver(self.metric, settings.min_samples, "auto")
         self.state = state = StreamState(rules=_rules(settings), hash_seed=secrets.randbits(62))
+        state.clock = StreamClock(NO_TIME, NO_TIME, NONE, NO_TIME, NO_TIME)
+        state.oldest_slot = state.newest_slot = NONE
+        self.doubted: Events | None = None  # a doubtful event, and all that came after it
+        self.repeats = 0
         self.storage = stream_storage(state, len(RECORD_KINDS))
         self.widths: tuple[int, ...] | None = None
         self.fits_scale = state.rules.scale_events > 0
@@ -59,6 +74,7 @@ class Stepper:
             settings.window if isinstance(settings.window, int) else LATEST,
         )
         # Each access to a nested struct builds an object, so those that every call needs are kept.
+        self._admitted = state.admitted_pool
         self._logs = state.record_pool, state.episode_pool, state.record_ids.pool, state.record_ids.byte_pool
 
     def fix_widths(self, widths: tuple[int, ...]) -> None:
@@ -76,33 +92,28 @@ class Stepper:
         self.driver.storage.grow()
         self.storage.grow()
         self.storage.lengthen("live", self.driver.engine.point_table.pool.capacity)
+        self.storage.lengthen("slots", self.driver.engine.key_pool.capacity)
 
-    def admit(self, events: Events) -> tuple[Steps, Floats, list[Refusal]]:
-        """A step and its values for each event that is accepted, and why the others are not."""
-        count, self.state.count = len(events), 0
-        admitted, verdicts = np.empty(count, STEP), np.empty(count, np.uint8)
+    def admit(
+        self, events: Events, verdicts: Verdicts, situation: int, wall_clock: int, start: int, stop: int
+    ) -> Admitted:
+        """Give the rows from `start` their verdicts, up to `stop` or an event that must wait."""
+        count, admitted = len(events), self._admitted
         texts = *(events.keys or NO_TEXTS), *(events.ids or NO_TEXTS)
         times = NO_INTS if events.times is None or not self.settings.timed else events.times.view(np.int64)
-        deletes = NO_FLAGS if events.deletes is None else events.deletes
-        self.run(admission.admit_events, *texts, events.positions, times, deletes, admitted, verdicts)
-        if self.state.count == count:
-            return admitted, events.points, []
-        refusals = [self._refusal(events, row, verdicts[row]) for row in verdicts.nonzero()[0].tolist()]
-        return admitted[: self.state.count], events.points[verdicts == 0], refusals
+        deletes = np.zeros(count, np.bool_) if events.deletes is None else events.deletes
+        kinds = np.zeros(count, np.uint8) if events.kinds is None else events.kinds
+        columns = *texts, events.positions, times, deletes, kinds, events.points.ravel(), verdicts
+        self.run(admission.admit_events, *columns, wall_clock, situation, start, stop)
+        steps, admitted.used = self.storage.copy("admitted", admitted.used), 0
+        return Admitted(steps, events.points.take(steps["row"], axis=0), self.state.row)
 
-    def _refusal(self, events: Events, row: int, verdict: int) -> Refusal:
-        position, window = int(events.positions[row]), self.settings.window
-        if verdict == LATE:
-            assert events.times is not None and window is not None
-            reason = f"its time, {events.times[row]}Z, is already outside the {format_span(window)} window"
-            return Refusal(position, "late", reason)
-        assert events.ids is not None
-        return Refusal(
-            position, "unknown_id", f"it deletes the id {events.ids.get(row)!r}, which is not live"
-        )
+    def readmit(self, events: Events) -> Admitted:
+        """For events that were accepted before."""
+        return self.admit(events, np.empty(len(events), np.uint8), JOURNAL, NO_TIME, 0, len(events))
 
     def buffer(self, admitted: Steps, values: Floats, due: Ints = NO_INTS) -> tuple[Steps, Floats]:
-        """The steps whose keys have a scale now. The keys in `due` get one from what they have."""
+        """The steps whose keys have a scale now. The slots in `due` get one from what they have."""
         self.run(features.buffer_steps, admitted, values.ravel(), due)
         count, width, self.state.ready_pool.used = self.state.ready_pool.used, self.state.rules.width, 0
         ready, values = self.storage.copy("ready", count), self.storage.copy("ready_values", count * width)
@@ -120,7 +131,7 @@ class Stepper:
         return self._given_divisors if self.settings.scale else np.ones(self.state.rules.width)
 
     def add_lags(self, ready: Steps, values: Floats) -> Floats:
-        points = np.empty((len(values), values.shape[1] * self.settings.lags))
+        points = np.ones((len(values), values.shape[1] * self.settings.lags))
         features.add_lags(self.storage.address, ready, values.ravel(), points.ravel())
         return points
 
@@ -131,7 +142,7 @@ class Stepper:
         """Tell the indexes what is coming, and return the points' places in the engine's space."""
         assert self.driver.bridge
         places = self.metric.places(points)
-        self.driver.bridge.expect(places, ready["key"] if self.settings.key else NO_INTS)
+        self.driver.bridge.expect(places, ready["slot"] if self.settings.key else NO_INTS)
         return places.ravel()
 
     def take_log(self) -> RecordLog:
@@ -167,10 +178,38 @@ class Stepper:
         self.run(keys.find_keys, *(names or NO_TEXTS), adding, found)
         return found
 
-    def keys_by_name(self, holding: bool) -> Ints:
-        """The keys that wait for their scale, or the others."""
-        found = np.flatnonzero((self.key_table("keys")["held"] > 0) == holding)
-        return found[self.key_names().take(found).order()]
+    @property
+    def slots(self) -> NDArray[Any]:
+        return self.storage.view("slots")
+
+    def slots_of(self, numbers: Ints) -> Ints:
+        """NONE for a key that is NONE or has no slot."""
+        slots: Ints = self.storage.view("keys")["slot"][numbers].astype(np.int64)
+        return np.where(numbers == NONE, NONE, slots)
+
+    def sizes(self, numbers: Ints) -> Ints:
+        slots = self.slots_of(numbers)
+        sizes: Ints = self.driver.keys["size"][slots] * (slots != NONE)
+        return sizes
+
+    def slots_by_arrival(self) -> Ints:
+        pool = self.driver.engine.key_pool
+        found = np.empty(pool.used - pool.returned.size, np.int64)
+        keys.list_slots(self.storage.address, found)
+        return found
+
+    def slots_by_name(self, holding: bool) -> Ints:
+        """Those whose keys wait for their scale, or the others."""
+        found: Ints = self.slots_by_arrival()
+        found = found[self.slots["fitted"][found] != holding]
+        return found[self.key_names().take(self.slots["key"][found]).order()]
+
+    def counters(self) -> NDArray[Any]:
+        """The keys' `KeyCounters`, brought up to date."""
+        table, slots = self.key_table("keys"), self.slots_by_arrival()
+        for name in ("now", "next_label"):
+            table[name][self.slots["key"][slots]] = self.driver.keys[name][slots]
+        return table
 
     def key_table(self, name: str) -> NDArray[Any]:
         """A view of one of the tables that have a row for each key."""

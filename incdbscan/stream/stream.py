@@ -1,35 +1,35 @@
 """The public stream: events in, records out."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from incdbscan.engine import saving
-from incdbscan.engine.arrays import NO_POINTS, Floats
-from incdbscan.engine.interrupts import Guard, HeldInterrupt, Interrupted
+from incdbscan.engine.arrays import NO_BYTES
+from incdbscan.engine.interrupts import Guard
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.errors import InputError
 from incdbscan.model import IncrementalDBSCAN
 from incdbscan.stream import config, live_state, snapshot
 from incdbscan.stream.baseline import Baseline
 from incdbscan.stream.columns import to_column
-from incdbscan.stream.events import Events, Refusal
+from incdbscan.stream.events import Events, Refusal, Times
 from incdbscan.stream.fields import EventReader, read_text
+from incdbscan.stream.kernels.state import SILENCE
+from incdbscan.stream.processing import PORTION_COORDINATES, PORTION_EVENTS, Details, Processor, Situation
 from incdbscan.stream.records import Records
-from incdbscan.stream.settings import FREE_SETTINGS, Settings
+from incdbscan.stream.settings import OPERATION, Settings
 from incdbscan.stream.stats import Stats
-from incdbscan.stream.stepper import NO_STEPS, Stepper, Steps
+from incdbscan.stream.stepper import Stepper
 from incdbscan.stream.texts import Texts
-from incdbscan.stream.validation import WallClock, validate
+from incdbscan.stream.validation import WallClock
 
-Details = Collection[Literal["scores", "points"]]
-
-PORTION_EVENTS = 8192  # few enough for their points to stay in the processor's cache between two loops
-PORTION_COORDINATES = 1 << 22
 REPLAY_RECORDS = 1 << 17
 
 
@@ -59,6 +59,7 @@ class Stream:
                 model.finish()
             self._baseline = Baseline(settings, model._stepper if model else None)
             self._fix_widths(self._baseline.widths)
+        self._processor = Processor(self._stepper, self._baseline, self._guard)
 
     @classmethod
     def from_config(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -66,32 +67,55 @@ class Stream:
         options = config.read_config(path)
         return cls(**{name: options[name] for name in options.keys() - config.COMMAND_OPTIONS} | overrides)
 
-    def process(self, events: Any, *, now: WallClock = "now", keep: Details = ()) -> Records:
+    def process(
+        self, events: Any, *, now: WallClock = "now", keep: Details = (), situation: Situation = "live"
+    ) -> Records:
         """Apply an Arrow table or batch, a pandas or polars frame, or a list of dicts, in the order given.
 
-        `now` is the wall clock, for `max_future`. `keep` asks for every step's score, or its point.
+        Times are checked against the wall clock `now`. `keep` asks for every step's score, or its point.
         """
         with self._guard:
-            return self._apply(
-                *((events, []) if isinstance(events, Events) else self.reader.read(events)), now, keep
-            )
+            if isinstance(events, Events):
+                return self._apply(events, [], now, keep, situation)
+            return self._apply_rows(*self.reader.read(events), now, keep, situation)
 
     def process_one(self, event: Mapping[str, Any], *, now: WallClock = "now") -> Records:
         """Apply one dict."""
         with self._guard:
             events = self.reader.read_plain(event) if isinstance(event, dict) else None
-            return self._apply(*(self.reader.read([event]) if events is None else (events, [])), now, ())
+            return self._apply_rows(*(self.reader.read([event]) if events is None else (events, [])), now)
 
-    def finish(self, *, keep: Details = ()) -> Records:
-        """At the end of a history: fit the scale of each key on the events that it holds, and apply them."""
-        with self._guard, HeldInterrupt() as interrupt:
-            stepper, self._guard.mid_step = self._stepper, True
-            due = stepper.keys_by_name(holding=True)
-            parts = [self._cluster(*stepper.buffer(NO_STEPS, NO_POINTS, due), keep)] if len(due) else []
-            return self._records(parts, [], interrupt)
+    def tick(self, time: object, *, now: WallClock = "now") -> Records:
+        """Move every key's clock on to `time`, as a heartbeat event does."""
+        if self.settings.time is None:
+            raise InputError("a tick needs the setting `time`")
+        return self.process_one({OPERATION: "tick", self.settings.time: time}, now=now)
+
+    def silence(self, duration: timedelta) -> Events:
+        """To be processed when no event has come for so long by the wall clock, so that keys become idle."""
+        return self._bare_events(
+            [SILENCE], np.array([duration]).astype("timedelta64[us]").view("datetime64[us]")
+        )
+
+    def finish(self, *, now: WallClock = "now", keep: Details = ()) -> Records:
+        """At the end of a history: settle the events that wait for support or for their key's scale."""
+        with self._guard:
+            nothing = self._bare_events([], np.empty(0, "datetime64[us]"))
+            return self._processor.apply(nothing, [], now, keep, "ended", last=True)
+
+    def withdraw_doubted(self) -> Events | None:
+        """Take out the events that wait for support, for a caller that will bring them again."""
+        with self._guard:
+            doubted, self._stepper.doubted = self._stepper.doubted, None
+            return doubted
 
     def replay(
-        self, batches: Iterable[Events], *, now: WallClock = "now", keep: Details = ()
+        self,
+        batches: Iterable[Events],
+        *,
+        now: WallClock = "now",
+        keep: Details = (),
+        situation: Situation = "backlog",
     ) -> Iterator[Records]:
         """`process` and then `finish`, in portions whose records fit in memory.
 
@@ -103,61 +127,44 @@ class Stream:
             start, largest = 0, PORTION_COORDINATES // (events.points.shape[1] * self.settings.lags)
             while start < len(events):
                 portion = events.take(slice(start, start + max(1, min(size, largest))))
-                yield (records := self.process(portion, now=now, keep=keep))
+                yield (records := self.process(portion, now=now, keep=keep, situation=situation))
                 start += len(portion)
                 size = min(2 * size, REPLAY_RECORDS * len(portion) // (len(records.log) + 1)) or 1
-        yield self.finish(keep=keep)
+        yield self.finish(now=now, keep=keep)
 
-    def _apply(self, events: Events, refused: list[Refusal], now: WallClock, keep: Details) -> Records:
+    def _bare_events(self, kinds: list[int], times: Times) -> Events:
+        settings, count, widths = self.settings, len(kinds), self._stepper.widths
+        events = Events(
+            np.ones((count, sum(widths or ()) or len(settings.features))), np.full(count, NONE), widths=widths
+        )
+        events.deletes, events.kinds = np.ones(count, np.bool_), np.array(kinds, np.uint8)
+        events.times, blank = (
+            times if settings.timed else None,
+            Texts(np.zeros(count + 1, np.int64), NO_BYTES),
+        )
+        events.ids, events.keys = (None if name is None else blank for name in (settings.id, settings.key))
+        return events
+
+    def _apply_rows(
+        self,
+        events: Events,
+        refused: list[Refusal],
+        now: WallClock,
+        keep: Details = (),
+        situation: Situation = "live",
+    ) -> Records:
+        """Each call numbers its rows from 0, so those left waiting count back from the next call's."""
+        records = self._apply(events, refused, now, keep, situation)
+        if doubted := self._stepper.doubted:
+            self._stepper.doubted = replace(doubted, positions=doubted.positions - len(events) - len(refused))
+        return records
+
+    def _apply(
+        self, events: Events, refused: list[Refusal], now: WallClock, keep: Details, situation: Situation
+    ) -> Records:
         if events.widths and events.widths != self._stepper.widths:
             self._fix_widths(events.widths)
-        if invalid := validate(events, self.settings, now):
-            events, refused = events.without(invalid), refused + invalid
-        if self._baseline and (strangers := self._baseline.strangers(events)):
-            events, refused = events.without(strangers), refused + strangers
-        stepper, parts, events = self._stepper, [], events.with_widths(self._stepper.widths)
-        size = max(1, min(PORTION_EVENTS, PORTION_COORDINATES // (stepper.driver.dimensions or 1)))
-        with HeldInterrupt() as interrupt:
-            self._guard.mid_step = True
-            for start in range(0, len(events), size):
-                portion = events if len(events) <= size else events.take(slice(start, start + size))
-                steps, values, refusals = stepper.admit(portion)
-                refused += refusals
-                if len(steps) and stepper.fits_scale:
-                    steps, values = stepper.buffer(steps, values)
-                if len(steps):
-                    parts.append(self._cluster(steps, values, keep))
-                if interrupt.deliver():
-                    break
-            return self._records(parts, refused, interrupt)
-
-    def _cluster(self, steps: Steps, points: Floats, keep: Details) -> tuple[Steps, Floats]:
-        stepper, baseline = self._stepper, self._baseline
-        if self.settings.scale is not None:
-            divisors = (
-                baseline.divisors(stepper, steps["key"]) if baseline else stepper.divisors(steps["key"])
-            )
-            points = np.where(steps["deletes"][:, None], 1.0, points / divisors)
-        if self.settings.lags > 1:
-            points = stepper.add_lags(steps, points)
-        if baseline:
-            baseline.judge(stepper, steps, points, "scores" in keep)
-        stepper.cluster(steps, points, "scores" in keep)
-        return steps, points if "points" in keep else NO_POINTS
-
-    def _records(
-        self, parts: list[tuple[Steps, Floats]], refused: list[Refusal], interrupt: HeldInterrupt
-    ) -> Records:
-        steps, points = (
-            parts[0] if len(parts) == 1 else (NO_STEPS, np.empty((0, self._stepper.driver.dimensions or 0)))
-        )
-        if len(parts) > 1:
-            steps, points = (np.concatenate(column) for column in zip(*parts, strict=True))
-        records = Records(self.settings, self._stepper.take_log(), steps, sorted(refused), points)
-        self._guard.mid_step = False
-        if interrupt.deliver():
-            raise Interrupted(records) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error  # type: ignore[misc]
-        return records
+        return self._processor.apply(events, refused, now, keep, situation)
 
     def _fix_widths(self, widths: tuple[int, ...] | None) -> None:
         if self._stepper.widths is not None:
@@ -203,7 +210,10 @@ class Stream:
         number = int(self._stepper.find_keys(Texts.of(read_text(to_column([key], verbatim=True))))[0])
         if number == NONE and key is not None and not missing_ok:
             raise KeyError(f"no event has had the key {key!r}")
-        return None if number == NONE or self._stepper.key_table("keys")["held"][number] else number
+        slot = self._stepper.slots_of(np.array([number]))[0]
+        return (
+            None if number == NONE or (slot != NONE and not self._stepper.slots["fitted"][slot]) else number
+        )
 
     def to_bytes(self, with_baseline: bool = True) -> bytes:
         """What `save` writes. Without its baseline, it opens only beside the same `Settings`."""
@@ -216,8 +226,7 @@ class Stream:
     def from_bytes(cls, data: bytes, settings: Settings | None = None, /, **given: Any) -> Self:
         saved = snapshot.Snapshot.from_bytes(data)
         stream = cls(settings, **saved.settings | {"baseline": saved.baseline} | given)
-        wanted = {name: value for name, value in stream.settings.plain().items() if name not in FREE_SETTINGS}
-        snapshot.require_settings(saved.settings, wanted)
+        saved.require_fit(stream.settings)
         if stream._baseline is None:
             stream._fix_widths(saved.widths)
         snapshot.restore(stream._stepper, saved)
@@ -229,7 +238,7 @@ class Stream:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **given: Any) -> Self:
-        """A copy that continues as the saved one would. `given` may change `emit` and how events are read."""
+        """A copy that continues as the saved one would. `given` may change the FREE_SETTINGS."""
         return cls.from_bytes(Path(path).read_bytes(), **given)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -31,6 +31,7 @@ COMMON_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-
 # DuckDB's cast alone would take 03/04/20 for the year 3, and BST for Bangladesh.
 YEAR_FIRST = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:[\d:.]+(Z|[-+][\d:]+| UTC| GMT| \w+/[\w/-]+)?)?"
 FULL_YEAR = r"(.*([^.\d]|\d\.\d\d?\.))?\d{4}.*"  # `%Y` alone takes 20 for the year 20
+CLOCK_DIGITS = r"0\d{3}(\d\d)?"  # no count starts with a zero
 UNMISTAKABLE = {
     r"\d\d?\.\d\d?\.\d{4}": "%d.%m.%Y",
     r"\d{4}-": "%Y-%m-%d",
@@ -42,6 +43,7 @@ UNMISTAKABLE = {
 }
 CLOCKS = [" %H:%M:%S", " %H:%M", "", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p"]
 ZONED_CLOCKS = [" %H:%M:%S %z", " %H:%M:%S.%f %z", " %H:%M:%S%z"]
+CLOCK_ADVICE = "may be a time of day; give `time_format` '%H%M', '%H%M%S' or s"
 
 _database_lock = threading.Lock()
 
@@ -161,6 +163,8 @@ def _from_text(text: pa.Array, time_format: str | None) -> Ints:
         )
         iso = r".*T.*Z" if "%Y-%d" in time_format else iso
     else:
+        if time_format not in NANOSECONDS_IN:
+            text = pc.if_else(fits(text, CLOCK_DIGITS), None, text)
         _fill(
             times,
             text,
@@ -237,6 +241,8 @@ def time_fault(cell: pa.Array, time_format: str | None) -> str:
     if look_like_dates(number := read_numbers(cell))[0]:
         pattern = "%Y%m%d%H%M%S"[: len(str(int(number[0]))) - 2]
         return f"may be a date or an epoch time; give `time_format` '{pattern}', s or ms"
+    if is_text(cell.type) and fits(cell, CLOCK_DIGITS)[0]:
+        return CLOCK_ADVICE
     if (
         is_text(cell.type)
         and fits(cell, r"\s*(0?[1-9]|1[012])[-/](0?[1-9]|1[012])[-/]\d{4}.*")[0]

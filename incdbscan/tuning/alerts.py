@@ -69,9 +69,10 @@ def _replay(window: Window, start: int, settings: Settings, evidence: Evidence) 
         lags=1,
         decimal=(),
         warm_up=live,
+        idle=None,
     )
     stream = Stream(as_prepared)
-    stream.process(series.events.take(rows), now=None)
+    stream.process(series.events.take(rows), now=None, situation="sorted")
     return stream.stats.alerts["noise"], len(rows) - live
 
 

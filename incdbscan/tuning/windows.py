@@ -19,8 +19,16 @@ class Series:
     def __init__(self, events: Events, settings: Settings) -> None:
         # With all points in one cluster, a stream does little but keep its window.
         settings = replace(
-            settings, metric="euclidean", p=None, eps=LARGEST, min_samples=1, key=None, warm_up=None
+            settings,
+            metric="euclidean",
+            p=None,
+            eps=LARGEST,
+            min_samples=1,
+            key=None,
+            warm_up=None,
+            idle=None,
         )
+        events = events.take(~events.ticks)
         numbered = replace(events, keys=None, positions=np.arange(len(events)))
         parts = [
             (each.steps, each.points)
@@ -42,7 +50,9 @@ class Series:
         if self._stream.stats.steps > end:
             self._stream = Stream(self._window_only)
         events = self.events.take(slice(self._stream.stats.steps, end))
-        self._stream.process(replace(events, points=np.zeros((len(events), 1)), widths=(1,)), now=None)
+        self._stream.process(
+            replace(events, points=np.zeros((len(events), 1)), widths=(1,)), situation="journal"
+        )
         steps: Ints = self._stream.points()["step"].to_numpy()
         return steps
 

@@ -61,6 +61,7 @@ def test_a_file_with_keys_and_deletes_gives_the_oracles_records():
         key="key",
         scale="robust",
         scale_events=30,
+        idle="never",
         warm_up=5,
         episode_gap=timedelta(seconds=9),
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from consumers.formats.writers import check_output, replacing, write_table
+from consumers.formats.writers import check_writable, replacing, table_format, write_table
 from incdbscan import InputError
 
 ROWS = [{"id": "007", "label": -1}, {"id": 'a,"b"\n\té', "label": 2}, {"id": "-5", "label": None}]
@@ -69,8 +69,12 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("out.xlsx", "cannot tell the format"), ("missing/out.csv", "no folder"), ("in.csv", "named twice")],
+    [
+        ("out.xlsx", "cannot tell the format"),
+        ("missing/out.csv", "no folder"),
+    ],
 )
 def test_a_hopeless_output_is_refused_before_the_work(tmp_path, name, message):
     with pytest.raises(InputError, match=message):
-        check_output(tmp_path / name, tmp_path / "." / "in.csv")
+        table_format(tmp_path / name)
+        check_writable(tmp_path / name)

@@ -38,7 +38,7 @@ FAULTS = [*(f"kill in a {phase}" for phase in PHASES), "freeze", "broker restart
 EVENTS_PER_FEED = 1000
 MAX_DELAY_SECONDS = {"transaction": 0.05, "snapshot": 0.03, "restore": 0.3}
 OPTIONS = (
-    "--features x,y --eps 0.3 --min-samples 4 --window 300 --id id --time time --scale standard "
+    "--features x,y --eps 0.3 --min-samples 4 --window 300s --id id --time time --scale standard "
     "--scale-events 200 --episode-gap 20 --snapshot-events 300"
 )
 
@@ -126,9 +126,11 @@ class Drill:
         assert all(worker.finish() == 0 for worker in workers), [worker.log[-3:] for worker in workers]
 
     def _feed(self):
-        publish(
-            self.client, self.topic, [next(self.events) for _ in range(EVENTS_PER_FEED * self.partitions)]
-        )
+        """A feed does not end with a fast clock's event, which would be believed at the end of the input."""
+        events = [next(self.events) for _ in range(EVENTS_PER_FEED * self.partitions)]
+        while isinstance(events[-1], dict) and events[-1]["id"] == "fast":
+            events.append(next(self.events))
+        publish(self.client, self.topic, events)
 
     def _worker(self, group="hit", *more):
         name = f"{self.topic}.{group}"
@@ -145,15 +147,22 @@ class Drill:
 
 
 def _eventful_stream(seed, keys):
-    """Endless, with moves, deletes of live and of unknown ids, and broken messages."""
+    """Endless, with moves, deletes of live and of unknown ids, broken messages, repeats and fast clocks."""
     rng = random.Random(seed)
     events = stream(10_000, seed, keys)
     for number in range(10**9):
         event = {**events[number % len(events)], "id": f"e{number}", "time": 1_600_000_000 + number}
+        if keys > 1 and rng.random() < 0.1:  # a key that soon goes idle
+            event["site"] = f"brief{number // 200}"
         earlier, luck = f"e{number - rng.randrange(600)}", rng.random()
         if luck < 0.1:
             event |= {"id": earlier, "op": "delete" if luck < 0.05 else "move"}
         yield b"{broken" if luck > 0.995 else event
+        if 0.5 < luck < 0.52:
+            yield event
+        elif number % 101 == 50:
+            yield event | {"id": "fast", "time": 4_000_000_000 if luck < 0.2 else event["time"] + 3000}
+            yield event | {"id": f"after{number}"}
 
 
 def relabel_in_one_step(client, topic, count):

@@ -30,9 +30,15 @@ PLAIN_TIMES = [
     ),
     lambda time: f'"{time.astimezone(PARIS).isoformat()}"',
     lambda time: f'"{time.astimezone(PARIS):%Y-%m-%d %H:%M:%S} Europe/Paris"',
-    *(lambda time, factor=factor: str(int(time.timestamp()) * factor) for factor in (1, 10**3, 10**9)),
-    lambda time: str(time.timestamp()),
-    lambda time: f'"{time.timestamp():.0f}"',
+]
+EPOCH_TIMES = [  # a file has one unit
+    [
+        lambda time: str(int(time.timestamp())),
+        lambda time: str(time.timestamp()),
+        lambda time: f'"{time.timestamp():.0f}"',
+    ],
+    [lambda time: str(int(time.timestamp()) * 10**3)],
+    [lambda time: str(int(time.timestamp()) * 10**9)],
 ]
 TIMES = {
     None: PLAIN_TIMES,
@@ -64,6 +70,7 @@ FAULTS = [
 def history(seed, time_format):
     """Awkward lines of JSON, and the plain events that the good ones among them mean."""
     rng, lines, plain = random.Random(seed), [], []
+    times = TIMES[time_format] if time_format else PLAIN_TIMES + EPOCH_TIMES[seed]
     for number in range(400):
         event = {"id": rng.choice([7, "007", "é", 1.5, True, *range(20, 40)]), "site": rng.choice([1, "b"])}
         event |= {
@@ -79,7 +86,7 @@ def history(seed, time_format):
         ]
         members += [
             f'"{rng.choice("xX")}": {rng.choice(NUMBERS)(event["x"])}',
-            f'"t": {rng.choice(TIMES[time_format])(event["t"])}',
+            f'"t": {rng.choice(times)(event["t"])}',
         ]
         members += [rng.choice([f'"at": {{"y": {y}}}', f'"at.y": {y}', f'"AT": {{"Y": {y}}}'])]
         members += [rng.choice(DELETES if deletes and not faulty else HARMLESS)]

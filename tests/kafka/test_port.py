@@ -33,7 +33,7 @@ def joined(member):
 def test_topics_are_created_described_and_grown(client, one_client, topic):
     assert client.describe(topic) is None
     assert ensure_topic(client, topic, 2, {"retention.ms": "-1"}).partitions == 2
-    client.create(topic, 5, {})
+    client.create(topic, 5, 1, {})
     assert client.topic_settings(topic)["retention.ms"] == "-1"
     client.grow(topic, 3)
     wait_until(lambda: client.describe(topic).partitions == 3)

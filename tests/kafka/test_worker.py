@@ -64,10 +64,11 @@ def test_recovery_needs_neither_old_input_nor_the_groups_offsets(client, topic):
     assert read_json(client, job.output) == replayed(events)
 
 
-def test_a_released_state_topic_is_taken_over_in_mid_stream(client, topic):
+@pytest.mark.parametrize("idle", ["never", None])
+def test_a_released_state_topic_is_taken_over_in_mid_stream(client, topic, idle):
     """The fixture has a keyed snapshot with lags, held events and open episodes, and a journal after it."""
     case = released("kafka/state-topic-1")
-    job = job_for(topic, make_settings(case["settings"]), snapshot_events=30)
+    job = job_for(topic, make_settings(case["settings"] | {"idle": idle}), snapshot_events=30)
     publish(client, topic, case["before"] + case["after"][:40])
     ensure_topic(client, job.state, 1, KEEP_EVERYTHING)
     keys, entries = zip(
@@ -80,7 +81,13 @@ def test_a_released_state_topic_is_taken_over_in_mid_stream(client, topic):
     run_to_end(client, job)
     publish(client, topic, case["after"][40:])
     run_to_end(client, job)
-    assert_same_records(read_json(client, job.output), oracle_records(case, finish=False))
+    if idle:
+        assert_same_records(read_json(client, job.output), oracle_records(case, finish=False))
+    else:  # the old journal is applied by the old rules, and only later events empty keys
+        old = Stream(replace(job.settings, idle="never"))
+        old.process(case["before"])
+        records = Stream.from_bytes(old.to_bytes(), job.settings).process(case["after"])
+        assert by_key(read_json(client, job.output)) == by_key(records)
 
 
 def test_one_worker_then_three_then_one_on_six_partitions(client, topic):

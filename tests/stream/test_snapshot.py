@@ -76,7 +76,7 @@ def test_what_is_emitted_may_change():
 def test_a_released_snapshot_opens_with_its_own_settings_and_goes_on(tmp_path, version, name):
     case = released(f"stream/snapshots-{version}")[name]
     (tmp_path / "saved").write_bytes(case["snapshot"])
-    loaded, undisturbed = Stream.load(tmp_path / "saved"), Stream(**case["settings"])
+    loaded, undisturbed = Stream.load(tmp_path / "saved"), Stream(**case["settings"] | {"idle": "never"})
     undisturbed.process(case["before"])
     assert loaded.stats == undisturbed.stats
     loaded.save(tmp_path / "saved")

@@ -25,6 +25,7 @@ TIMED = replace(
     window=timedelta(seconds=40),
     warm_up=timedelta(seconds=15),
     episode_gap=timedelta(seconds=6),
+    idle="never",
 )
 CASES = {
     "keep all": PLAIN,
@@ -52,8 +53,8 @@ def run(events, settings, size):
         stream.process(rows[start : start + size]) if size > 1 else stream.process_one(rows[start])
         for start in starts
     ]
-    refused = [start + each.row for start, part in zip(starts, parts, strict=True) for each in part.refused]
-    return stream, [*parts, stream.finish()], refused
+    pairs = zip([*starts, len(rows)], parts := [*parts, stream.finish()], strict=True)
+    return stream, parts, sorted(start + each.row for start, part in pairs for each in part.refused)
 
 
 @every_case
@@ -72,7 +73,7 @@ def test_any_batch_size_gives_the_oracles_records(settings, seed):
 def test_a_call_that_is_cut_into_portions_gives_the_same_records(settings, monkeypatch):
     events = random_events(settings, seed=5)
     _, whole, refused = run(events, settings, len(events))
-    monkeypatch.setattr("incdbscan.stream.stream.PORTION_EVENTS", 7)
+    monkeypatch.setattr("incdbscan.stream.processing.PORTION_EVENTS", 7)
     _, cut, found = run(events, settings, len(events))
     assert (parsed(*cut), found) == (parsed(*whole), refused)
 
@@ -92,9 +93,12 @@ def test_a_snapshot_and_a_journal_of_accepted_events_change_nothing(settings):
     for start in range(0, len(events), 23):
         batch, snapshot = read(events[start : start + 23], settings), stream.to_bytes()
         recovered.append(stream.process(batch))
-        journal = batch.without(recovered[-1].refused).to_bytes()
-        stream = Stream.from_bytes(snapshot)
-        assert not stream.process(Events.from_bytes(journal)).refused
+        journal = recovered[-1].accepted.to_bytes()
+        doubted, stream = stream.withdraw_doubted(), Stream.from_bytes(snapshot)
+        stream.withdraw_doubted()
+        assert not stream.process(Events.from_bytes(journal), situation="journal").refused
+        if doubted:
+            assert not len(stream.process(doubted).steps)
     assert parsed(*recovered, stream.finish()) == parsed(*parts)
     assert stream.stats == undisturbed.stats
     assert stream.points() == undisturbed.points()

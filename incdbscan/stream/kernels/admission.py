@@ -6,37 +6,83 @@ to wait for a scale. The points of a step that is not clustered yet are in the p
 
 import math
 
-from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel
+from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel, part
 from incdbscan.engine.kernels import point_table, window
-from incdbscan.engine.kernels.containers import NONE, pop, reserve
+from incdbscan.engine.kernels.containers import NONE, in_use, pop, reserve, take
 from incdbscan.engine.kernels.state import ABSENT, Engine, current_key
-from incdbscan.stream.kernels.keys import find_key, reserve_key, use_new_key_buckets
-from incdbscan.stream.kernels.state import ACCEPTED, LATE, NO_TIME, UNKNOWN_ID, EventStep, StreamState
-from incdbscan.stream.kernels.texts import (
-    Text,
-    hash_text,
-    is_stored_as,
-    reserve_store,
-    spell_number,
-    store_text,
-    text_at,
+from incdbscan.stream.kernels import doubts, idleness, keys
+from incdbscan.stream.kernels.ids import find_point, fingerprint, id_code
+from incdbscan.stream.kernels.state import (
+    IDLE,
+    JOURNAL,
+    LATE,
+    NO_TIME,
+    ORDINARY,
+    REPEAT,
+    SILENCE,
+    SORTED,
+    TICK,
+    UNDECIDED,
+    UNKNOWN_ID,
+    WITH_OWN_CLOCK,
+    EventStep,
+    StreamState,
 )
+from incdbscan.stream.kernels.texts import Text, reserve_store, spell_number, store_text, text_at
+
+FEWEST_TO_FIT_EARLY = 100  # events
+SHORTEST_TO_FIT_EARLY = 86_400_000_000  # microseconds; a shorter time would miss the daily cycle
 
 
 @inline
-def find_point(engine: Engine, state: StreamState, code: int, id: Text) -> int:
-    """The current key's live point with this id, or NONE. The engine knows it by `code`, a hash."""
-    point = engine.point_table.buckets[point_table.bucket_of(engine, code)]
-    while point != NONE:
-        live = state.live[point]
-        if (
-            engine.points[point].id == code
-            and live.key == engine.key
-            and is_stored_as(state.ids, live.id, id)
+def fingerprint_at(state: StreamState, row: int) -> int:
+    end = (row + 1) * state.batch.width
+    return fingerprint(part(state.batch.values, end - state.rules.width, end))
+
+
+@inline
+def ticked(state: StreamState, key: int) -> int:
+    """The latest tick's time. It does not apply to a key that waits for its scale."""
+    slot = keys.slot_of(state, key)
+    fitted = key != NONE if slot == NONE else state.slots[slot].fitted
+    return state.clock.ticked if fitted or not state.rules.scale_events else NO_TIME
+
+
+@inline
+def verdict_on(engine: Engine, state: StreamState, key: int, previous: int, row: int) -> int:
+    batch, rules, deletes = state.batch, state.rules, state.batch.deletes[row]
+    if batch.situation == JOURNAL or batch.kinds[row] == SILENCE:
+        return batch.kinds[row]
+    if deletes and previous == NONE and not rules.frozen and batch.kinds[row] != TICK:
+        return UNKNOWN_ID
+    if not len(batch.times):
+        return ORDINARY
+    time = batch.times[row]
+    resent = rules.drops_repeats and previous != NONE and engine.window.times[previous].time == time
+    if resent and not deletes and state.live[previous].fingerprint == fingerprint_at(state, row):
+        return REPEAT
+    if rules.duration:
+        if not deletes and time + rules.duration <= max(
+            keys.clock_of(engine, state, key), ticked(state, key)
         ):
-            break
-        point = engine.points[point].next_in_bucket
-    return point
+            return LATE
+        if batch.situation != SORTED and doubts.is_doubtful(engine, state, key, row):
+            verdict = doubts.judge(engine, state, key, row)
+            return verdict if verdict != ORDINARY else batch.kinds[row]
+    return batch.kinds[row]
+
+
+@kernel
+def new_step(engine: Engine, state: StreamState, kind: int, slot: int, row: int) -> EventStep:
+    """It changes nothing yet, and has the key's last step number and its clock."""
+    step, engine.key = state.admitted[take(state.admitted_pool)], slot
+    step.kind, step.slot, step.key, step.row = kind, slot, state.slots[slot].key, row
+    step.position, step.number = state.batch.positions[row], state.keys[step.key].steps - 1
+    step.time = step.clock = current_key(engine).now
+    step.point = step.previous = NONE
+    step.deletes, step.warm, step.releases, step.fits_scale = True, False, False, False
+    step.role, step.score = ABSENT, math.nan
+    return step
 
 
 @inline
@@ -44,25 +90,41 @@ def add_point(engine: Engine, state: StreamState, step: EventStep, id: Text) -> 
     step.point = point_table.add_point(engine, step.id_code, step.time, step.previous)
     live = state.live[step.point]
     live.step, live.key, live.alerted = step.number, step.key, False
+    live.fingerprint = fingerprint_at(state, step.row) if state.rules.drops_repeats else 0
     store_text(state.ids, live.id, id if len(id) else spell_number(state.digits, step.number))
     if state.rules.frozen:
         point_table.mark_leaving(engine, step.point)
 
 
 @inline
-def move_clock(engine: Engine, state: StreamState, step: EventStep) -> None:
-    """A delete that has no time leaves the clock alone, and takes its time."""
-    key, own, rules = current_key(engine), state.keys[step.key], state.rules
-    if key.now == NO_TIME:
-        own.first_time = step.time
-    key.now = step.clock = max(key.now, step.time)
-    if step.time == NO_TIME:
-        step.time = step.clock
-    elif rules.duration:
-        window.advance(engine, step.time, step.time - rules.duration)
-    step.warm = (
-        step.clock - own.first_time if rules.warm_up.in_time else step.number
-    ) >= rules.warm_up.length
+def move_clock(engine: Engine, state: StreamState, step: EventStep, time: int) -> None:
+    key, duration = current_key(engine), state.rules.duration
+    key.now = step.clock = max(key.now, time)
+    if duration and key.now != NO_TIME:
+        window.advance(engine, key.now, key.now - duration)
+
+
+@inline
+def compare_clocks(engine: Engine, state: StreamState, step: EventStep, verdict: int) -> None:
+    """A key that is over a window from the others neither moves their latest time nor speaks against them."""
+    clock, slot, duration = state.clock, state.slots[step.slot], state.rules.duration
+    if verdict == WITH_OWN_CLOCK or doubts.is_ahead(current_key(engine).now, clock.latest, duration):
+        slot.off_clock = True
+    else:
+        slot.off_clock = step.time + duration < clock.latest
+        clock.latest = max(clock.latest, step.time)
+
+
+@inline
+def check_maturity(state: StreamState, step: EventStep) -> None:
+    """Whether the key is past its warm-up, and whether it now has the events to fit its scale on."""
+    rules, slot, age = state.rules, state.slots[step.slot], step.clock - state.keys[step.key].first_time
+    step.warm = (age if rules.warm_up.in_time else step.number) >= rules.warm_up.length
+    if not slot.fitted:
+        early = rules.fits_early and step.warm and age >= SHORTEST_TO_FIT_EARLY
+        step.releases = slot.fitted = step.number + 1 >= (
+            FEWEST_TO_FIT_EARLY if early else rules.scale_events
+        )
 
 
 @inline
@@ -75,31 +137,80 @@ def collect_leaving(engine: Engine, step: EventStep) -> None:
         engine.points[point].newer, step.first_leaving = step.first_leaving, point
 
 
-@kernel
-def admit(engine: Engine, state: StreamState, step: EventStep, key_name: Text, id: Text) -> int:
-    """Complete a step whose `time` and `deletes` are set, or return why its event is refused."""
-    rules = state.rules
-    step.key = find_key(engine, state, key_name, rules.frozen or not step.deletes)
-    if step.key == NONE:
-        return UNKNOWN_ID
-    engine.key, own = step.key, state.keys[step.key]
-    step.id_code = hash_text(id, state.hash_seed + step.key * 257) if len(id) else engine.point_table.arrivals
-    step.previous = find_point(engine, state, step.id_code, id) if len(id) else NONE
-    if step.deletes and step.previous == NONE and not rules.frozen:
-        return UNKNOWN_ID
-    if rules.duration and not step.deletes and step.time <= current_key(engine).horizon:
-        return LATE
-
-    step.number, step.point, step.role, step.score, step.fits_scale = own.steps, NONE, ABSENT, math.nan, False
-    own.steps += 1
-    if not step.deletes and own.steps >= rules.lags:  # a key's first events only fill its lags
+@inline
+def apply_event(engine: Engine, state: StreamState, step: EventStep, id: Text, verdict: int) -> None:
+    """A delete that has no time leaves the clock alone, and takes its time."""
+    key, batch = state.keys[step.key], state.batch
+    step.number, step.deletes = key.steps, batch.deletes[step.row]
+    key.steps += 1
+    if len(batch.times) and batch.times[step.row] != NO_TIME:
+        step.time = batch.times[step.row]
+        key.first_time = step.time if step.clock == NO_TIME else key.first_time
+        if state.rules.duration:
+            compare_clocks(engine, state, step, verdict)
+    if not step.deletes and key.steps >= state.rules.lags:  # a key's first events only fill its lags
         add_point(engine, state, step, id)
     elif step.previous != NONE:
         point_table.mark_leaving(engine, step.previous)
-    move_clock(engine, state, step)
+    move_clock(engine, state, step, max(step.time, ticked(state, step.key)))
     window.expire_excess(engine)
     collect_leaving(engine, step)
-    return ACCEPTED
+    check_maturity(state, step)
+    idleness.note_arrival(state, step, verdict)
+
+
+@kernel
+def apply_tick(engine: Engine, state: StreamState, row: int) -> None:
+    """Keys without a slot catch up at their next event."""
+    time, clock, slot = state.batch.times[row], state.clock, state.oldest_slot
+    while slot != NONE and time > clock.ticked:
+        if state.slots[slot].fitted and time > engine.keys[slot].now:
+            step = new_step(engine, state, TICK, slot, row)
+            step.time = time
+            move_clock(engine, state, step, time)
+            collect_leaving(engine, step)
+            if step.first_leaving == NONE and not state.rules.episode_gap.in_time:
+                state.admitted_pool.used -= 1  # it could make no record
+        slot = state.slots[slot].newer
+    clock.ticked, clock.latest = max(clock.ticked, time), max(clock.latest, time)
+    idleness.follow_tick(state, time)
+
+
+@kernel
+def admit(engine: Engine, state: StreamState, row: int, key_name: Text, id: Text) -> int:
+    """Returns the verdict. An event that is not accepted changes nothing."""
+    key = keys.find_key(state, key_name)
+    code = id_code(state, state.key_names.pool.used if key == NONE else key, id)
+    previous = find_point(engine, state, key, code, id) if len(id) else NONE
+    verdict = verdict_on(engine, state, key, previous, row)
+    if verdict == TICK:
+        apply_tick(engine, state, row)
+    elif verdict == SILENCE:
+        idleness.follow_silence(state.clock, state.batch.times[row])
+    elif verdict < TICK:
+        key = keys.add_key(state, key_name) if key == NONE else key
+        if state.keys[key].slot == NONE:
+            keys.open_slot(engine, state, key)
+        step = new_step(engine, state, ORDINARY, state.keys[key].slot, row)
+        step.previous, step.id_code = previous, code if len(id) else engine.point_table.arrivals
+        apply_event(engine, state, step, id, verdict)
+    return verdict
+
+
+@kernel
+def empty_idle_keys(engine: Engine, state: StreamState, row: int) -> bool:
+    number = idleness.next_idle_slot(state)
+    while number != NONE:
+        if not reserve(state.admitted_pool, 1):
+            return False
+        step, slot = new_step(engine, state, IDLE, number, row), state.slots[number]
+        step.releases, slot.fitted = not slot.fitted, True
+        while current_key(engine).oldest != NONE:
+            point_table.mark_leaving(engine, current_key(engine).oldest)
+        collect_leaving(engine, step)
+        keys.unlist(state, number)
+        number = idleness.next_idle_slot(state)
+    return True
 
 
 @entry
@@ -113,21 +224,38 @@ def admit_events(
     positions: Table[int],
     times: Table[int],
     deletes: Table[bool],
-    steps: Table[EventStep],
+    kinds: Table[UInt8],
+    values: Table[float],
     verdicts: Table[UInt8],
+    wall_clock: int,
+    situation: int,
+    start: int,
+    stop: int,
 ) -> bool:
-    """Fill the first `state.count` steps, and a verdict for each row. An absent column is empty."""
+    """Fill `state.admitted`, and the rows' verdicts up to `stop` or to the first that is UNDECIDED."""
+    batch, state.row = state.batch, max(state.row, start)
+    batch.key_offsets, batch.key_data, batch.id_offsets, batch.id_data = (
+        key_offsets,
+        key_data,
+        id_offsets,
+        id_data,
+    )
+    batch.positions, batch.times, batch.deletes, batch.kinds = positions, times, deletes, kinds
+    batch.values, batch.width = values, len(values) // len(positions)
+    batch.wall_clock, batch.situation = wall_clock, situation
     point_table.use_new_buckets(engine)
-    use_new_key_buckets(state)
-    while state.row < len(positions):
-        row, step = state.row, steps[state.count]
+    keys.use_new_key_buckets(state)
+    while state.row == start or empty_idle_keys(engine, state, state.row - 1):
+        row = state.row
+        if row == stop:
+            return True
         key_name, id = text_at(key_offsets, key_data, row), text_at(id_offsets, id_data, row)
         room = reserve(engine.point_table.pool, 1) & reserve_store(state.ids, max(len(id), len(state.digits)))
-        if not room & reserve_key(engine, state, key_name):
-            return False
-        step.position, step.time = positions[row], times[row] if len(times) else NO_TIME
-        step.deletes = len(deletes) > 0 and deletes[row]
-        verdicts[row] = admit(engine, state, step, key_name, id)
-        state.count += verdicts[row] == ACCEPTED
+        room &= reserve(state.admitted_pool, in_use(engine.key_pool) if kinds[row] == TICK else 1)
+        if not room & keys.reserve_key(engine, state, key_name):
+            break
+        verdicts[row] = admit(engine, state, row, key_name, id)
+        if verdicts[row] == UNDECIDED:
+            return True
         state.row += 1
-    return True
+    return False

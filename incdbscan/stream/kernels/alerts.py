@@ -9,6 +9,7 @@ from incdbscan.stream.kernels.record_log import new_record
 from incdbscan.stream.kernels.state import (
     EPISODE_CLOSED,
     EPISODE_OPENED,
+    IDLE,
     NEW_CLUSTER,
     NOISE_ALERT,
     RETRACTED,
@@ -32,8 +33,9 @@ def log_episode(state: StreamState, kind: int, episode: Episode) -> None:
 
 @inline
 def close_quiet_episode(state: StreamState, step: EventStep) -> None:
-    key = state.keys[step.key]
-    if key.episode.alerts and episode_clock(state, step) > key.last_alert + state.rules.episode_gap.length:
+    key = state.slots[step.slot]
+    quiet = episode_clock(state, step) > key.last_alert + state.rules.episode_gap.length
+    if key.episode.alerts and (quiet or step.kind == IDLE):
         log_episode(state, EPISODE_CLOSED, key.episode)
         key.episode.alerts = 0
 
@@ -41,8 +43,8 @@ def close_quiet_episode(state: StreamState, step: EventStep) -> None:
 @kernel
 def add_to_episode(state: StreamState, step: EventStep, score: float) -> None:
     """Count an alert, whose score may be NaN, and open an episode for it if none is open."""
-    key = state.keys[step.key]
-    episode = key.episode
+    key, slot = state.keys[step.key], state.slots[step.slot]
+    episode = slot.episode
     if not episode.alerts:
         episode.number, episode.score, episode.first_step = key.episodes, score, step.number
         episode.first_time = episode.last_time = step.time
@@ -55,7 +57,7 @@ def add_to_episode(state: StreamState, step: EventStep, score: float) -> None:
         min(episode.first_time, step.time),
         max(episode.last_time, step.time),
     )
-    episode.last_step, key.last_alert = step.number, episode_clock(state, step)
+    episode.last_step, slot.last_alert = step.number, episode_clock(state, step)
 
 
 @inline

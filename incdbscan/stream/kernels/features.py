@@ -3,7 +3,7 @@
 from incdbscan.engine.jit import Table, entry, inline, kernel, part
 from incdbscan.engine.kernels.containers import give_back, reserve, take
 from incdbscan.engine.kernels.state import Engine
-from incdbscan.stream.kernels.state import EventStep, KeyState, StreamState
+from incdbscan.stream.kernels.state import EventStep, KeySlot, StreamState
 
 
 @inline
@@ -25,7 +25,7 @@ def let_through(state: StreamState, step: EventStep, values: Table[float]) -> No
 
 
 @inline
-def hold(state: StreamState, key: KeyState, step: EventStep, values: Table[float]) -> None:
+def hold(state: StreamState, key: KeySlot, step: EventStep, values: Table[float]) -> None:
     row = take(state.held_pool)
     state.held[row] = step
     copy_values(values, row_of(state.held_values, len(values), row))
@@ -38,7 +38,7 @@ def hold(state: StreamState, key: KeyState, step: EventStep, values: Table[float
 
 
 @kernel
-def release(state: StreamState, key: KeyState) -> None:
+def release(state: StreamState, key: KeySlot) -> None:
     """The key's held steps come out together, marked for Python to fit its scale on."""
     row = key.first_held
     for _ in range(key.held):
@@ -47,7 +47,7 @@ def release(state: StreamState, key: KeyState) -> None:
         let_through(state, step, row_of(state.held_values, state.rules.width, row))
         give_back(state.held_pool, row)
         row = step.next_held
-    key.held, key.fitted = 0, True
+    key.held, key.fitted, key.released = 0, True, True
 
 
 @entry
@@ -56,15 +56,15 @@ def buffer_steps(
 ) -> bool:
     """Fill `state.ready`, in which a key's held steps take the place of the one that completes them.
 
-    Then the keys in `due` are released with what they have.
+    Then the slots in `due` are released with what they have.
     """
     while state.row < len(steps) + len(due):
         row = state.row
-        key = state.keys[steps[row].key if row < len(steps) else due[row - len(steps)]]
-        releasing = row >= len(steps) or key.held + 1 == state.rules.scale_events
+        key = state.slots[steps[row].slot if row < len(steps) else due[row - len(steps)]]
+        releasing = row >= len(steps) or steps[row].releases
         if not reserve(state.held_pool, 1) & reserve(state.ready_pool, 1 + key.held * releasing):
             return False
-        if row < len(steps) and key.fitted:
+        if row < len(steps) and key.released:
             let_through(state, steps[row], row_of(values, state.rules.width, row))
         elif row < len(steps):
             hold(state, key, steps[row], row_of(values, state.rules.width, row))
@@ -80,6 +80,8 @@ def add_lags(state: StreamState, steps: Table[EventStep], values: Table[float], 
     width = state.rules.width
     remembered = (state.rules.lags - 1) * width
     for row in range(len(steps)):
+        if steps[row].deletes:
+            continue
         recent, point = (
             row_of(state.recent, remembered, steps[row].key),
             row_of(points, remembered + width, row),

@@ -42,7 +42,7 @@ def log_id(state: StreamState, point: int) -> None:
 def new_record(state: StreamState, kind: int, point: int) -> Record:
     """A record of the step under way, with the id of `point` unless that is NONE."""
     record = state.records[take(state.record_pool)]
-    record.at, record.kind = state.steps_logged, kind
+    record.at, record.kind, record.idle = state.steps_logged, kind, state.emptying
     state.totals.records[kind] += 1
     log_id(state, point)
     return record

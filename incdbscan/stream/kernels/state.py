@@ -1,4 +1,4 @@
-"""What a stream remembers beside the engine. Keys and points have the engine's numbers."""
+"""What a stream remembers beside the engine. Points and slots have the engine's numbers."""
 
 from incdbscan.engine.jit import Int32, Struct, Table, UInt8, struct
 from incdbscan.engine.kernels.containers import Pool
@@ -6,7 +6,17 @@ from incdbscan.engine.kernels.containers import Pool
 NO_TIME = -(1 << 63)  # NaT, as microseconds
 CHUNK_BYTES = 16
 
-ACCEPTED, LATE, UNKNOWN_ID = range(3)
+# Kinds of event. A verdict is one of these if the event is accepted, and the journal stores it.
+ORDINARY = 0
+WITH_OWN_CLOCK = 1  # far ahead of keys that carry on, as its key's later events are too
+WITH_MAJORITY = 2  # likewise, as most later events are
+TICK = 3
+SILENCE = 4  # its time is how long the input was silent by the wall clock
+# The other verdicts
+REPEAT, LATE, UNKNOWN_ID, FUTURE, UNDECIDED = range(5, 10)
+IDLE = 10  # a kind of step beside ORDINARY and TICK: it empties its key
+# What is known of a batch; see `stream.Situation`.
+BACKLOG, LIVE, CAUGHT_UP, ENDED, SORTED, JOURNAL = range(6)
 INSERT, DELETE, EXPIRE, NEIGHBOUR = range(4)
 # Kinds of record. The four kinds of cluster record follow CLUSTER, in the engine's order.
 POINT, CLUSTER = 0, 1
@@ -41,6 +51,7 @@ class StoredText(Struct):
 @struct
 class LivePoint(Struct):
     step: int  # the one that added it
+    fingerprint: int  # of its event's values
     id: StoredText
     key: Int32
     alerted: bool  # it raised a `noise` alert, and is still noise
@@ -58,37 +69,107 @@ class Episode(Struct):
 
 
 @struct
-class KeyState(Struct):
+class KeyCounters(Struct):
+    """All that an emptied key keeps, beside its name and any divisors and lags."""
+
     steps: int
     first_time: int
-    episodes: int
+    now: int  # these two are the engine's while it has a slot
+    next_label: int
+    episodes: Int32
+    slot: Int32  # or NONE
+
+
+@struct
+class KeySlot(Struct):
+    arrived_at: int  # of its last event, by `idleness.elapsed`
     last_alert: int  # a step or a clock, whichever the episode gap is measured in
     episode: Episode
+    key: Int32
+    older: Int32
+    newer: Int32
     held: Int32  # steps that wait for the key's scale
     first_held: Int32
     last_held: Int32
-    fitted: bool
+    listed: bool
+    fitted: bool  # the steps that are admitted from here on need not wait
+    released: bool  # the scale buffer has got that far
+    off_clock: bool  # its last event was over a window from `StreamClock.latest`
+
+
+@struct
+class StreamClock(Struct):
+    """The time of all keys together. From `leader` on, see `idleness`."""
+
+    latest: int  # of the keys that are not off the clock
+    ticked: int
+    leader: int  # the key with the latest time
+    leader_time: int
+    confirmed: int  # the latest time that two keys have reached
+    passed: int  # up to then
+    unconfirmed: int  # how far the leader has gone since
+    lead: int  # the part of that which counts for the other keys
+    alone: bool  # the leader has had an event since
+
+
+@struct
+class Doubt(Struct):
+    """The evidence on one event's time."""
+
+    supports_from: int
+    own_from: int  # its key's times from here on contradict it, unless they support it
+    others_from: int
+    enough: int  # supporters
+    supporters: int  # since the last contradiction
+    contradictions: int
+    coexisting: int  # supporters between contradictions
+    own_turns: int  # stretches between contradictions in which its own key supported it
+    own_support: bool
+    in_future: bool
+    about_now: bool
+
+
+@struct
+class EventBatch(Struct):
+    """The columns of `Events`. Keys, ids and times are empty if they are not in use."""
+
+    key_offsets: Table[int]
+    key_data: Table[UInt8]
+    id_offsets: Table[int]
+    id_data: Table[UInt8]
+    positions: Table[int]
+    times: Table[int]
+    deletes: Table[bool]
+    kinds: Table[UInt8]
+    values: Table[float]  # [row, width]
+    width: int
+    wall_clock: int  # or NO_TIME
+    situation: int
 
 
 @struct
 class EventStep(Struct):
-    """An accepted event. Admission fills it in up to `warm`, and clustering adds `role` and `score`."""
+    """An accepted event, or what a tick or idleness does to one key. Clustering adds `role` and `score`."""
 
     position: int
     number: int
     time: int
     clock: int
     key: Int32
+    slot: Int32
+    row: Int32  # in its batch
     point: Int32  # the one that it adds, or NONE
     previous: Int32  # the live point with its id, or NONE
     first_leaving: Int32  # the points that leave are chained by `Point.newer`
     next_held: Int32
-    id_code: int  # a hash that the engine knows its id by
-    deletes: bool
-    fits_scale: bool  # it was held, and its key's scale is to be fitted on it
+    kind: UInt8
+    deletes: bool  # it has no values
     warm: bool
     role: UInt8
+    id_code: int  # a hash that the engine knows its id by
     score: float
+    releases: bool  # it is the last that its key holds for a scale
+    fits_scale: bool  # it was held, and its key's scale is to be fitted on it
 
 
 @struct
@@ -105,6 +186,7 @@ class Record(Struct):
     role: UInt8
     old_role: UInt8
     cause: UInt8
+    idle: bool
     id_code: int  # of a point
 
 
@@ -122,6 +204,9 @@ class Rules(Struct):
     lags: int
     width: int  # the values of one event
     scale_events: int  # 0 unless a scale is fitted
+    fits_early: bool
+    idle: Span  # of length 0 if keys are never emptied
+    drops_repeats: bool
     warm_up: Span
     episode_gap: Span
     min_score: float
@@ -143,19 +228,26 @@ class StreamState(Struct):
     totals: Totals
     row: int  # the next one for the loop that is under way
     clustered: bool  # that row's step only lacks its records
-    count: int  # the steps that the loop has put out
+    batch: EventBatch
+    clock: StreamClock
+    doubt: Doubt
 
     hash_seed: int  # random, so that nobody can send names that collide
     digits: Table[UInt8]  # to spell a step number
     key_names: TextList
     key_buckets: Table[Int32]  # open addressing: a key plus 1, or 0
     key_buckets_filled: int
-    keys: Table[KeyState]
+    keys: Table[KeyCounters]
+    slots: Table[KeySlot]
+    oldest_slot: int
+    newest_slot: int
     divisors: Table[float]  # [key, value], if a scale is fitted
     recent: Table[float]  # [key, lag, value]: scaled, oldest first
     ids: TextStore
     live: Table[LivePoint]
 
+    admitted_pool: Pool
+    admitted: Table[EventStep]
     held_pool: Pool
     held: Table[EventStep]
     held_values: Table[float]  # [held step, value]
@@ -164,6 +256,7 @@ class StreamState(Struct):
     ready_values: Table[float]
 
     steps_logged: int  # in this call
+    emptying: bool  # the step under way is IDLE
     record_pool: Pool
     records: Table[Record]
     record_ids: TextList  # a text for each record; empty if it has no id

@@ -7,8 +7,9 @@ from incdbscan.engine.kernels.nearest import outlier_score
 from incdbscan.engine.kernels.space import aim_at_row
 from incdbscan.engine.kernels.state import NOISE, Engine
 from incdbscan.stream.kernels.alerts import raise_alerts
+from incdbscan.stream.kernels.keys import close_slot
 from incdbscan.stream.kernels.record_log import log_clusters, log_points, reserve_records
-from incdbscan.stream.kernels.state import EventStep, StreamState
+from incdbscan.stream.kernels.state import IDLE, ORDINARY, EventStep, StreamState
 from incdbscan.stream.kernels.texts import free_text
 
 
@@ -17,7 +18,7 @@ def begin_step(engine: Engine, step: EventStep, row: int) -> bool:
     """Hand the step's points to the engine, and cluster the new one, unless room ran out."""
     work = engine.step
     if not work.under_way:
-        engine.key, work.under_way, work.arriving, work.replaced = step.key, True, step.point, step.previous
+        engine.key, work.under_way, work.arriving, work.replaced = step.slot, True, step.point, step.previous
         point = step.first_leaving
         while point != NONE:
             push(work.leaving, point)
@@ -47,9 +48,12 @@ def end_step(engine: Engine, state: StreamState, step: EventStep) -> None:
         point = engine.points[point].newer
     engine.change_pool.used = engine.event_pool.used = 0
     state.steps_logged += 1
-    state.totals.steps += 1
-    state.totals.warm_steps += step.warm
-    state.totals.keys += step.number == 0
+    if step.kind == ORDINARY:
+        state.totals.steps += 1
+        state.totals.warm_steps += step.warm
+        state.totals.keys += step.number == 0
+    elif step.kind == IDLE and state.keys[step.key].steps == step.number + 1:  # else it has come back
+        close_slot(engine, state, step.key)
 
 
 @entry
@@ -68,6 +72,7 @@ def take_steps(
         state.clustered = state.clustered or state.rules.frozen or cluster(engine, step, state.row, score_all)
         if not (state.clustered and reserve_records(engine, state, step)):
             return False
+        state.emptying = step.kind == IDLE
         log_points(engine, state, step)
         log_clusters(engine, state)
         raise_alerts(engine, state, step)

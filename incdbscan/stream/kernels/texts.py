@@ -62,6 +62,11 @@ def starts_alike(one: Text, other: Text) -> bool:
 
 
 @inline
+def same_text(one: Text, other: Text) -> bool:
+    return len(one) == len(other) and starts_alike(one, other)
+
+
+@inline
 def chunk_text(store: TextStore, chunk: int) -> Text:
     return part(store.data, chunk * CHUNK_BYTES, (chunk + 1) * CHUNK_BYTES)
 

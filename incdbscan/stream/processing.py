@@ -1,0 +1,112 @@
+"""A batch's way from read events to records: checks, admission, scale, lags and clustering."""
+
+from collections.abc import Collection
+from typing import Literal, get_args
+
+import numpy as np
+
+from incdbscan.engine.arrays import NO_POINTS, Floats
+from incdbscan.engine.interrupts import Guard, HeldInterrupt, Interrupted
+from incdbscan.stream.baseline import Baseline
+from incdbscan.stream.events import Events, Refusal, Verdicts
+from incdbscan.stream.records import Records
+from incdbscan.stream.stepper import NO_STEPS, Stepper, Steps
+from incdbscan.stream.validation import WallClock, explain_verdicts, read_clock, validate
+
+Details = Collection[Literal["scores", "points"]]
+# What the caller knows of a batch. It settles an event whose time is doubtful and has too few witnesses:
+#   backlog    more events are at hand, so it waits for them
+#   live       it waits too, unless it is dated about now
+#   caught up  none has come for a while, so it is judged by those that did, unless it is in the future
+#   ended      none will come, so one in the future is refused
+#   sorted     the events are in time order, so none is doubted
+#   journal    they are `Records.accepted` of a stream in this state, so none is checked
+Situation = Literal["backlog", "live", "caught up", "ended", "sorted", "journal"]
+SITUATIONS = {name: number for number, name in enumerate(get_args(Situation))}
+
+PORTION_EVENTS = 8192  # few enough for their points to stay in the processor's cache between two loops
+PORTION_COORDINATES = 1 << 22
+
+Part = tuple[Steps, Floats]
+
+
+class Processor:
+    def __init__(self, stepper: Stepper, baseline: Baseline | None, guard: Guard) -> None:
+        self._stepper, self._settings, self._baseline, self._guard = (
+            stepper,
+            stepper.settings,
+            baseline,
+            guard,
+        )
+
+    def apply(
+        self,
+        events: Events,
+        refused: list[Refusal],
+        now: WallClock,
+        keep: Details,
+        situation: Situation,
+        last: bool = False,
+    ) -> Records:
+        """After the `last` batch, each key's scale is fitted on what it holds."""
+        stepper, mode, wall_clock = self._stepper, SITUATIONS[situation], read_clock(now)
+        if situation != "journal":
+            events, refused = self._checked(events, refused, now)
+        events = Events.concat([stepper.doubted, events]) if stepper.doubted else events
+        events, parts, done, waiting = events.with_widths(stepper.widths), [], 0, False
+        count, size = (
+            len(events),
+            min(PORTION_EVENTS, PORTION_COORDINATES // (stepper.driver.dimensions or 1)),
+        )
+        verdicts = np.empty(count, np.uint8)
+        with HeldInterrupt() as interrupt:
+            self._guard.mid_step = True
+            while done < count and not (waiting or (done and interrupt.deliver())):
+                stop = min(done + (size or 1), count)
+                steps, values, done = stepper.admit(events, verdicts, mode, wall_clock, done, stop)
+                waiting = done < stop
+                if len(steps) and stepper.fits_scale:
+                    steps, values = stepper.buffer(steps, values)
+                if len(steps):
+                    parts.append(self._cluster(steps, values, keep))
+            if last and stepper.fits_scale and len(due := stepper.slots_by_name(holding=True)):
+                parts.append(self._cluster(*stepper.buffer(NO_STEPS, NO_POINTS, due), keep))
+            stepper.doubted = events.take(np.arange(done, count)) if waiting else None
+            judged = (events, verdicts) if done == count else (events.take(slice(done)), verdicts[:done])
+            records, self._guard.mid_step = self._records(parts, refused, judged), False
+        if interrupt.error:
+            raise Interrupted(records) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error
+        return records
+
+    def _checked(
+        self, events: Events, refused: list[Refusal], now: WallClock
+    ) -> tuple[Events, list[Refusal]]:
+        if invalid := validate(events, self._settings, now):
+            events, refused = events.without(invalid), refused + invalid
+        if self._baseline and (strangers := self._baseline.strangers(events)):
+            events, refused = events.without(strangers), refused + strangers
+        return events, refused
+
+    def _cluster(self, steps: Steps, points: Floats, keep: Details) -> Part:
+        stepper, baseline = self._stepper, self._baseline
+        if self._settings.scale is not None:
+            divisors = (
+                baseline.divisors(stepper, steps["key"]) if baseline else stepper.divisors(steps["key"])
+            )
+            points = np.where(steps["deletes"][:, None], 1.0, points / divisors)
+        if self._settings.lags > 1:
+            points = stepper.add_lags(steps, points)
+        if baseline:
+            baseline.judge(stepper, steps, points, "scores" in keep)
+        stepper.cluster(steps, points, "scores" in keep)
+        return steps, points if "points" in keep else NO_POINTS
+
+    def _records(self, parts: list[Part], refused: list[Refusal], judged: tuple[Events, Verdicts]) -> Records:
+        stepper, unusual = self._stepper, np.count_nonzero(judged[1])
+        steps, points = parts[0] if parts else (NO_STEPS, np.empty((0, stepper.driver.dimensions or 0)))
+        if len(parts) > 1:
+            steps, points = (np.concatenate(column) for column in zip(*parts, strict=True))
+        refused = sorted(refused + explain_verdicts(*judged, self._settings) if unusual else refused)
+        records = Records(self._settings, stepper.take_log(), steps, refused, points, judged)
+        stepper.repeats += records.repeats if unusual else 0
+        return records
