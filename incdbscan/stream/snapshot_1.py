@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from incdbscan.engine import saving
-from incdbscan.engine.kernels.containers import NONE
-from incdbscan.stream.kernels.state import NO_TIME
+from incdbscan.stream.kernels.state import NEW_CLOCK, NO_TIME
 from incdbscan.stream.stats import Stats
 from incdbscan.stream.texts import TEXT, Texts
 
@@ -69,8 +68,7 @@ def migrate(body: memoryview) -> dict[str, Any]:
         else {"label": np.empty(0)}
     )
     texts = {"key_names": Texts.of(pa.array(saved.keys, TEXT)), "ids": Texts.of(pa.array(ids, TEXT))}
-    clock = dict.fromkeys(("ticked", "leader_time", "confirmed"), NO_TIME)
-    clock |= {"latest": int(counters["now"].max(initial=NO_TIME)), "leader": NONE}
+    clock = NEW_CLOCK | {"latest": int(counters["now"].max(initial=NO_TIME))}
     kept = {
         "settings": saved.settings | {"idle": "never"},
         "stats": saved.stats,

@@ -16,7 +16,16 @@ from incdbscan.engine.metrics import Metric
 from incdbscan.stream import spans
 from incdbscan.stream.events import Events, Verdicts
 from incdbscan.stream.kernels import admission, features, keys, record_log, steps
-from incdbscan.stream.kernels.state import JOURNAL, NO_TIME, EventStep, Rules, Span, StreamClock, StreamState
+from incdbscan.stream.kernels.state import (
+    JOURNAL,
+    NEW_CLOCK,
+    NO_TIME,
+    EventStep,
+    Rules,
+    Span,
+    StreamClock,
+    StreamState,
+)
 from incdbscan.stream.records import RECORD_KINDS, RecordLog
 from incdbscan.stream.scaling import fit_keys, given_divisors
 from incdbscan.stream.settings import USUAL_SCALE_EVENTS, Settings
@@ -61,7 +70,7 @@ class Stepper:
         self.settings, self.metric = settings, Metric(settings.metric, settings.eps, settings.p)
         self.driver = Driver(self.metric, settings.min_samples, "auto")
         self.state = state = StreamState(rules=_rules(settings), hash_seed=secrets.randbits(62))
-        state.clock = StreamClock(NO_TIME, NO_TIME, NONE, NO_TIME, NO_TIME)
+        state.clock = StreamClock(**NEW_CLOCK)
         state.oldest_slot = state.newest_slot = NONE
         self.doubted: Events | None = None  # a doubtful event, and all that came after it
         self.repeats = 0
@@ -200,9 +209,10 @@ class Stepper:
 
     def slots_by_name(self, holding: bool) -> Ints:
         """Those whose keys wait for their scale, or the others."""
-        found: Ints = self.slots_by_arrival()
+        found = self.slots_by_arrival()
         found = found[self.slots["fitted"][found] != holding]
-        return found[self.key_names().take(self.slots["key"][found]).order()]
+        ordered: Ints = found[self.key_names().take(self.slots["key"][found]).order()]
+        return ordered
 
     def counters(self) -> NDArray[Any]:
         """The keys' `KeyCounters`, brought up to date."""

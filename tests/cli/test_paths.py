@@ -12,7 +12,16 @@ import pytest
 from tests.cli.calling import call
 
 ROOT = Path(__file__).parents[2]
-CONFIG = '# ours\nfeatures = "x"\neps = "1,2"  # to try\nwindow = 50\ngroup = "g"\n\n[kafka]\n# TLS\nssl_ca_location = "ca.pem"\n'
+CONFIG = """# ours
+features = "x"
+eps = "1,2"  # to try
+window = 50
+group = "g"
+
+[kafka]
+# TLS
+ssl_ca_location = "ca.pem"
+"""
 
 
 @pytest.fixture(autouse=True)

@@ -108,6 +108,7 @@ def move_clock(engine: Engine, state: StreamState, step: EventStep, time: int) -
 def compare_clocks(engine: Engine, state: StreamState, step: EventStep, verdict: int) -> None:
     """A key that is over a window from the others neither moves their latest time nor speaks against them."""
     clock, slot, duration = state.clock, state.slots[step.slot], state.rules.duration
+    clock.furthest = max(clock.furthest, step.time)
     if verdict == WITH_OWN_CLOCK or doubts.is_ahead(current_key(engine).now, clock.latest, duration):
         slot.off_clock = True
     else:
@@ -140,7 +141,7 @@ def collect_leaving(engine: Engine, step: EventStep) -> None:
 @inline
 def apply_event(engine: Engine, state: StreamState, step: EventStep, id: Text, verdict: int) -> None:
     """A delete that has no time leaves the clock alone, and takes its time."""
-    key, batch = state.keys[step.key], state.batch
+    key, batch, before = state.keys[step.key], state.batch, step.clock
     step.number, step.deletes = key.steps, batch.deletes[step.row]
     key.steps += 1
     if len(batch.times) and batch.times[step.row] != NO_TIME:
@@ -156,7 +157,7 @@ def apply_event(engine: Engine, state: StreamState, step: EventStep, id: Text, v
     window.expire_excess(engine)
     collect_leaving(engine, step)
     check_maturity(state, step)
-    idleness.note_arrival(state, step, verdict)
+    idleness.note_arrival(state, step, verdict, step.clock - before if before != NO_TIME else 0)
 
 
 @kernel

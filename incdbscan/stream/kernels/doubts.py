@@ -49,6 +49,12 @@ def is_off_clock(state: StreamState, key: int) -> bool:
 
 
 @inline
+def keeps_time_with_a_key_ahead(state: StreamState, time: int) -> bool:
+    clock = state.clock
+    return clock.furthest > clock.latest and abs(time - clock.furthest) <= state.rules.duration
+
+
+@inline
 def is_doubtful(engine: Engine, state: StreamState, key: int, row: int) -> bool:
     """A tick is sent to move the clocks, so only the wall clock can cast doubt on it."""
     batch, window, own = state.batch, state.rules.duration, clock_of(engine, state, key)
@@ -129,6 +135,8 @@ def without_more_witnesses(state: StreamState, key: int) -> int:
 def judge(engine: Engine, state: StreamState, key: int, row: int) -> int:
     """The verdict on a doubtful event. If the batch ends too soon, the caller's situation decides."""
     batch, doubt = state.batch, open_doubt(engine, state, key, row)
+    if not doubt.in_future and keeps_time_with_a_key_ahead(state, batch.times[row]):
+        return WITH_OWN_CLOCK
     name, end = text_at(batch.key_offsets, batch.key_data, row), row + 1 + MOST_WITNESSES
     for witness in range(row + 1, min(end, len(batch.times))):
         time, is_tick = batch.times[witness], batch.kinds[witness] == TICK

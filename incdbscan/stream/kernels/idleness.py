@@ -57,14 +57,16 @@ def follow_silence(clock: StreamClock, duration: int) -> None:
 
 
 @inline
-def note_arrival(state: StreamState, step: EventStep, verdict: int) -> None:
+def note_arrival(state: StreamState, step: EventStep, verdict: int, advance: int) -> None:
+    """A key that is far behind may be the first to come after a gap, which its own `advance` then shows."""
     clock, idle, slot = state.clock, state.rules.idle, state.slots[step.slot]
     if idle.length:
         if idle.in_time:
             follow_event(clock, step.key, step.time, verdict == ORDINARY, idle.length)
         else:
             clock.passed += 1
-        slot.arrived_at = elapsed(clock, step.key)
+        now, behind = elapsed(clock, step.key), idle.in_time and step.time + idle.length < clock.leader_time
+        slot.arrived_at = max(now, min(slot.arrived_at, now) + advance) if behind and slot.listed else now
         if slot.listed:
             unlist(state, step.slot)
     if not slot.listed:

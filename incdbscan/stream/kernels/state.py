@@ -1,7 +1,7 @@
 """What a stream remembers beside the engine. Points and slots have the engine's numbers."""
 
 from incdbscan.engine.jit import Int32, Struct, Table, UInt8, struct
-from incdbscan.engine.kernels.containers import Pool
+from incdbscan.engine.kernels.containers import NONE, Pool
 
 NO_TIME = -(1 << 63)  # NaT, as microseconds
 CHUNK_BYTES = 16
@@ -102,6 +102,7 @@ class StreamClock(Struct):
     """The time of all keys together. From `leader` on, see `idleness`."""
 
     latest: int  # of the keys that are not off the clock
+    furthest: int  # of all keys
     ticked: int
     leader: int  # the key with the latest time
     leader_time: int
@@ -110,6 +111,11 @@ class StreamClock(Struct):
     unconfirmed: int  # how far the leader has gone since
     lead: int  # the part of that which counts for the other keys
     alone: bool  # the leader has had an event since
+
+
+NEW_CLOCK = dict.fromkeys(("latest", "furthest", "ticked", "leader_time", "confirmed"), NO_TIME) | {
+    "leader": NONE
+}
 
 
 @struct
