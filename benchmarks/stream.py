@@ -56,11 +56,26 @@ def fill(count: int, keys: int) -> None:
     for start in range(0, count, 50_000):
         stream.process(events(50_000, keys, start))
     assert (stream.stats.keys, stream.stats.points) == (keys, count)
+    print_peak()
+
+
+def pass_through(count: int, keys: int) -> None:
+    """Likewise, with ever new keys that soon go idle."""
+    stream = Stream(**SETTINGS, key="key", window="1s")
+    for start in range(0, count, 10_000):
+        table = events(10_000, 1, start)
+        numbers = pa.array(np.arange(start, start + 10_000) * keys // count).cast(pa.string())
+        stream.process(table.set_column(0, "key", pc.binary_join_element_wise("card", numbers, "-")))
+    assert stream.stats.keys == keys and stream.stats.points < 1100
+    print_peak()
+
+
+def print_peak() -> None:
     print(next(int(line.split()[1]) * 1024 for line in open("/proc/self/status") if "VmHWM" in line))  # noqa: PTH123, SIM115
 
 
-def peak_bytes(count: int, keys: int) -> int:
-    program = f"from benchmarks.stream import fill; fill({count}, {keys})"
+def peak_bytes(count: int, keys: int, run: str = "fill") -> int:
+    program = f"from benchmarks.stream import {run}; {run}({count}, {keys})"
     return int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
 
 
@@ -74,6 +89,15 @@ def key_memory() -> Iterator[Row]:
             "≤ 2,000",
             extra <= 2000,
         )
+    early, late = (peak_bytes(3 * keys, keys, "pass_through") for keys in (300_000, 3_000_000))
+    each_idle = (late - early) / 2_700_000
+    yield Row(
+        "memory of an emptied key, with a name of 12 bytes",
+        f"{each_idle:.0f} bytes",
+        "≤ 100",
+        each_idle <= 100,
+        "at the peak",
+    )
     few, more = (peak_bytes(each * 1_000_000, 1_000_000) / 1e9 for each in (3, 10))
     yield Row(
         "a million keys of 3 events",

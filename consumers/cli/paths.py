@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import click
 
-from consumers.formats.writers import check_writable, table_format
+from consumers.formats.writers import check_writable, is_stream, table_format
 from incdbscan import InputError
 
 INPUTS = ("file", "config", "baseline", "truth")
@@ -32,7 +32,7 @@ def check_paths(ctx: click.Context) -> None:
             table_format(path)
         elif path == "-":
             raise InputError("a model, a config or a report needs the name of a file, not -")
-        if path != "-":
+        if path != "-" and not is_stream(Path(path)):
             check_writable(path)
             _claim(taken, name, _identity(path, sys.stdout), path)
 

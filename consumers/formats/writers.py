@@ -58,7 +58,7 @@ def write_table(path: AnyPath | None, table: pa.Table) -> None:
 
 def check_writable(path: AnyPath) -> None:
     target = Path(path)
-    if str(path) == "-" or _is_stream(target):
+    if str(path) == "-" or is_stream(target):
         return
     folder = target.resolve().parent
     if target.is_dir() or not folder.is_dir():
@@ -72,7 +72,7 @@ def check_writable(path: AnyPath) -> None:
 def replacing(path: AnyPath) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` if the block succeeds."""
     check_writable(path)
-    if _is_stream(Path(path)):
+    if is_stream(Path(path)):
         yield Path(path)
         return
     target = Path(path).resolve()
@@ -89,7 +89,7 @@ def replacing(path: AnyPath) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Pipes and devices such as /dev/null are written to, never replaced."""
     return path.parent == Path("/dev") or path.is_fifo() or path.is_char_device()
 
@@ -98,7 +98,7 @@ def table_format(path: AnyPath) -> str:
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in FORMATS:
         return FORMATS[suffix]
-    if str(path) == "-" or _is_stream(Path(path)):
+    if str(path) == "-" or is_stream(Path(path)):
         return "jsonl"
     raise InputError(f"cannot tell the format of {path}; end its name in .jsonl, .csv, .tsv or .parquet")
 

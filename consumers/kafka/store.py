@@ -205,8 +205,8 @@ class Store:
             raise InputError(
                 f"topic {now.topic} had {stored.partitions} partitions, and has {now.partitions}"
             )
-        if stored.time_format != now.time_format:
-            raise InputError(f"it was made with another --time-format: {stored.time_format or 'none'}")
+        if stored.time_format not in (None, now.time_format):
+            raise InputError(f"it was made with another --time-format: {stored.time_format}")
 
     def _check_input_is_kept(self, offsets: Offsets) -> None:
         firsts = self._client.offsets(self._job.input, offsets, port.FIRST)

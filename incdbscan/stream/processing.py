@@ -1,6 +1,7 @@
 """A batch's way from read events to records: checks, admission, scale, lags and clustering."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -52,7 +53,10 @@ class Processor:
         stepper, mode, wall_clock = self._stepper, SITUATIONS[situation], read_clock(now)
         if situation != "journal":
             events, refused = self._checked(events, refused, now)
-        events = Events.concat([stepper.doubted, events]) if stepper.doubted else events
+        if earlier := len(stepper.doubted or ()):
+            events = Events.concat(
+                [replace(each, extra={}) for each in (stepper.doubted, events) if each is not None]
+            )
         events, parts, done, waiting = events.with_widths(stepper.widths), [], 0, False
         count, size = (
             len(events),
@@ -62,7 +66,9 @@ class Processor:
         with HeldInterrupt() as interrupt:
             self._guard.mid_step = True
             while done < count and not (waiting or (done and interrupt.deliver())):
-                stop = min(done + (size or 1), count)
+                stop = min(
+                    max(done + (size or 1), earlier), count
+                )  # so that Ctrl-C drops no earlier call's events
                 steps, values, done = stepper.admit(events, verdicts, mode, wall_clock, done, stop)
                 waiting = done < stop
                 if len(steps) and stepper.fits_scale:

@@ -29,7 +29,10 @@ def one_client(broker):
 
 @pytest.fixture(scope="session")
 def private_broker(tmp_path_factory):
-    """A broker that tests may restart. At `tls_address`, alice logs in with the password `open-sesame`."""
+    """A broker that tests may restart, and put ACLs on.
+
+    At `tls_address`, alice logs in with the password `open-sesame`.
+    """
     require_java()
     directory = tmp_path_factory.mktemp("private-broker")
     store, certificate = directory / "broker.p12", directory / "broker.pem"
@@ -41,6 +44,8 @@ def private_broker(tmp_path_factory):
     properties = {
         "ssl.keystore.location": store,
         "ssl.keystore.password": "secret",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
     }

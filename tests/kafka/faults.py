@@ -146,6 +146,10 @@ class Drill:
         return found
 
 
+def idle_records(output):
+    return sum(b'"idle":true' in value for _, _, value in output["records"])
+
+
 def _eventful_stream(seed, keys):
     """Endless, with moves, deletes of live and of unknown ids, broken messages, repeats and fast clocks."""
     rng = random.Random(seed)
