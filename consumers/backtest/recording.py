@@ -18,6 +18,7 @@ class Recording:
     tables: list[pa.Table]
     widths: list[tuple[int, ...] | None]  # of each table
     count: int = 0
+    ticks: int = 0  # among them
     times: Times | None = None
 
     def __iter__(self) -> Iterator[Events]:
@@ -39,6 +40,7 @@ def record(batches: Iterable[Events], scratch: Path) -> Recording:
     def numbered(events: Events) -> pa.RecordBatch:
         positions = np.arange(recording.count, recording.count + len(events))
         recording.count += len(events)
+        recording.ticks += int(events.ticks.sum())
         recording.widths.append(events.widths)
         return dataclasses.replace(events, positions=positions, extra={}).to_arrow()
 

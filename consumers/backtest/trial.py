@@ -59,14 +59,21 @@ def run_trial(settings: Settings, inputs: BacktestInput) -> Trial:
     timed, warmed_up, days = clock is not None, bool(result.judged.any()), 0.0
     if clock is not None and warmed_up:
         days = float((clock[-1] - clock[result.judged.argmax()]) / np.timedelta64(1, "D"))
-    return Trial(settings, result.settings, timed, warmed_up, _activity(result, days), quality)
+    return Trial(
+        settings,
+        result.settings,
+        timed,
+        warmed_up,
+        _activity(result, recording.count - recording.ticks, days),
+        quality,
+    )
 
 
-def _activity(result: Trace, days: float) -> Activity:
+def _activity(result: Trace, events: int, days: float) -> Activity:
     episodes, steps = int(result.paged.sum()), max(result.steps, 1)
     return Activity(
         events=result.steps,
-        skipped=len(result.judged) - result.steps,
+        skipped=events - result.steps,
         alerts=result.alerts,
         episodes=episodes,
         alerts_per_day=result.alerts / days if days else None,

@@ -52,6 +52,7 @@ class TruthColumn:
     def __init__(self, name: str, place: Callable[[int], str]) -> None:
         self._name, self._place = name, place
         self._marks: list[Mask] = []
+        self._ticks: list[Mask] = []
         self._keys: list[pa.Array] = []
 
     def add(self, events: Events) -> Events:
@@ -69,7 +70,8 @@ class TruthColumn:
                 f"{place}, column {self._name!r}: {cell} marks neither an anomaly (1, true, yes) "
                 "nor a normal event (0, false, no, empty)"
             )
-        self._marks.append(marked)
+        self._marks.append(marked & ~events.ticks)
+        self._ticks.append(events.ticks)
         if events.keys is not None:
             self._keys.append(events.keys.to_arrow().dictionary_encode())
         return events
@@ -81,6 +83,7 @@ class TruthColumn:
         keys = np.zeros(len(marks), np.int32)
         if self._keys:
             keys = pa.chunked_array(self._keys).unify_dictionaries().combine_chunks().indices.to_numpy()
+        keys = np.where(np.concatenate(self._ticks), -1, keys)  # a tick interrupts no run
         order = np.argsort(keys, kind="stable")
         continues = np.r_[False, marks[order][:-1] & (np.diff(keys[order]) == 0)]
         runs = np.empty(len(marks), np.int64)

@@ -93,8 +93,7 @@ def _first_snapshot(client: Client, job: Job) -> SnapshotEntry | None:
         closing(read_between(client, job.state, *bounds)) as batches,
     ):
         for messages in batches:
-            for key, value in zip(messages.keys, messages.values, strict=True):
-                stored.add(key, value)
+            stored.add_all(messages)
             if stored.snapshot:
                 break
     return stored.snapshot

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from consumers.kafka.messages import Messages
 from consumers.kafka.port import Offsets
 from incdbscan import InputError
 
@@ -77,6 +78,10 @@ class StoredState:
     journal: list[JournalEntry] = field(default_factory=list)
     token: str | None = None  # of the last marker
     _chunks: list[bytes] = field(default_factory=list)
+
+    def add_all(self, messages: Messages) -> None:
+        for key, value in zip(messages.keys, messages.values, strict=True):
+            self.add(key, value)
 
     def add(self, key: bytes | None, value: bytes | None) -> None:
         if key != FORMAT:

@@ -10,10 +10,9 @@ from itertools import repeat
 from consumers.errors import with_flags
 from consumers.kafka import ownership, port, state
 from consumers.kafka.job import Job
-from consumers.kafka.merging import POLL_SECONDS
 from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.state import JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
-from consumers.kafka.topics import TopicLayout, offsets_from
+from consumers.kafka.topics import TopicLayout, offsets_from, read_between
 from incdbscan import InputError, Stream
 from incdbscan.stream import Events, saved_settings
 
@@ -184,13 +183,11 @@ class Store:
 
     def _read(self) -> StoredState:
         stored = StoredState()
-        first, end = self._state_offset(port.FIRST), self._state_offset(port.END)
-        with closing(self._client.reader(self._job.state, {self._shard: first})) as reader:
-            while reader.position(self._shard) < end:
+        bounds = ({self._shard: self._state_offset(at)} for at in (port.FIRST, port.END))
+        with closing(read_between(self._client, self._job.state, *bounds)) as batches:
+            for messages in batches:
                 self._heartbeat()
-                messages = reader.poll(POLL_SECONDS)
-                for key, value in zip(messages.keys, messages.values, strict=True):
-                    stored.add(key, value)
+                stored.add_all(messages)
         return stored
 
     def _state_offset(self, at: int) -> int:

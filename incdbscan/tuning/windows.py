@@ -28,7 +28,6 @@ class Series:
             warm_up=None,
             idle=None,
         )
-        events = events.take(~events.ticks)
         numbered = replace(events, keys=None, positions=np.arange(len(events)))
         parts = [
             (each.steps, each.points)
@@ -78,6 +77,7 @@ class Window(NamedTuple):
 
 def cut_windows(events: Events, settings: Settings) -> list[Window]:
     """Full windows spread evenly over the history; if there is none, the state at the end."""
+    events = events if events.kinds is None else events.take(~events.ticks)
     if events.keys is None:
         return _spread(Series(events, settings), most=len(events))
     # Keys are drawn by their share of the events, which is their share of the alerts.

@@ -103,6 +103,16 @@ def test_live_the_first_event_of_all_may_come_from_a_fast_clock():
 
 
 @pytest.mark.parametrize("settings", [BASE, KEYED])
+def test_in_a_backlog_too_and_a_fast_clock_that_goes_on_does_not_capture_the_stream(settings):
+    clean, stream = steady(0, 900, keys="ab"), Stream(**settings)
+    events = [
+        each for row, good in enumerate(clean) for each in [event(3000 + 5 * row)] * (row % 20 == 0) + [good]
+    ]
+    parts = [stream.process([each], situation="backlog") for each in events]
+    assert parsed(*parts, stream.finish()) == run(settings, events)[1] == run(settings, clean)[1]
+
+
+@pytest.mark.parametrize("settings", [BASE, KEYED])
 def test_a_feed_that_was_off_for_a_day_loses_nothing_and_waits_for_few_events(settings):
     events = steady(0, 100, keys="ab") + steady(86_400, 86_440, 1, keys="ab")
     stream = Stream(**settings)

@@ -69,6 +69,8 @@ def verdict_on(engine: Engine, state: StreamState, key: int, previous: int, row:
         if batch.situation != SORTED and doubts.is_doubtful(engine, state, key, row):
             verdict = doubts.judge(engine, state, key, row)
             return verdict if verdict != ORDINARY else batch.kinds[row]
+        if batch.situation != SORTED and state.clock.latest == NO_TIME and not deletes:
+            return doubts.judge_first(state, row)
     return batch.kinds[row]
 
 

@@ -29,6 +29,7 @@ NEAR = 10  # times within one part in so many of the window are about the same
 LONGER_THAN_A_BURST = 32  # events
 FEWEST_OVER_A_WINDOW = 4  # supporters that suffice if they span a window
 TURNS_TO_LEAVE_THE_OTHERS = 3
+FEWEST_AGAINST_THE_FIRST = 8
 MOST_WITNESSES = 1000
 
 
@@ -157,3 +158,27 @@ def judge(engine: Engine, state: StreamState, key: int, row: int) -> int:
             if doubt.own_turns >= LONGER_THAN_A_BURST:
                 return weigh(state, key)
     return weigh(state, key) if end <= len(batch.times) else without_more_witnesses(state, key)
+
+
+@kernel
+def judge_first(state: StreamState, row: int) -> int:
+    """The first event of all moves no clock. It is refused if most of its key's next ones would be late.
+
+    Those must agree with each other. It waits for them only in a backlog, where that delays nothing.
+    """
+    batch, window, end = state.batch, state.rules.duration, row + 1 + MOST_WITNESSES
+    name, heard, behind, their_clock = text_at(batch.key_offsets, batch.key_data, row), 0, 0, NO_TIME
+    for witness in range(row + 1, min(end, len(batch.times))):
+        time = batch.times[witness]
+        if (
+            time != NO_TIME
+            and heard < LONGER_THAN_A_BURST
+            and same_text(name, text_at(batch.key_offsets, batch.key_data, witness))
+        ):
+            heard += 1
+            if time + window <= batch.times[row]:
+                behind = behind + 1 if time + window > their_clock else 0
+                their_clock = max(their_clock, time)
+    if heard < LONGER_THAN_A_BURST and end > len(batch.times) and batch.situation == BACKLOG:
+        return UNDECIDED
+    return FUTURE if behind >= max(FEWEST_AGAINST_THE_FIRST, 3 * (heard - behind)) else ORDINARY
