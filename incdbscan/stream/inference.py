@@ -20,6 +20,7 @@ from incdbscan.stream.settings import Fields
 from incdbscan.stream.texts import TEXT
 from incdbscan.stream.times import (
     CLOCK_ADVICE,
+    CLOCK_DIGITS,
     DATE_ORDERS,
     EPOCH_UNIT_BELOW,
     day_and_month_readings,
@@ -139,13 +140,15 @@ def _time_format(columns: Iterable[pa.Array]) -> str | None:
         if not is_text(column.type) or read_common_iso(column) is None:
             numbers = read_numbers(column)
             small = np.union1d(small, numbers[numbers < END_OF_DAY])[:MOST_CLOCK_READINGS]
-            for shape, rows in (_number_shapes(numbers) | _date_orders(column, numbers)).items():
+            for shape, rows in (_number_shapes(numbers) | _text_shapes(column, numbers)).items():
                 if rows.any():
                     firsts.setdefault(shape, (start + int(rows.argmax()), column[rows.argmax() :][:1]))
         start += len(column)
     orders, units = firsts.keys() & DATE_ORDERS.keys(), [unit for unit in EPOCH_UNIT_BELOW if unit in firsts]
     if "either order" in firsts and len(orders) != 1:
         raise AmbiguousTimeError(*firsts["either order"])
+    if "padded" in firsts:
+        raise AmbiguousTimeError(*firsts["padded"])
     if len(units) > 1:
         readings = f"reads as {units[0]} since 1970, and other rows as {units[-1]}"
         raise AmbiguousTimeError(*firsts[units[0]], f"{readings}; give `time_format` {units[-1]}")
@@ -185,10 +188,17 @@ def _skips_as_a_clock(readings: Floats) -> bool:
     return bool(len(steps) >= FEWEST_CLOCK_READINGS and np.ptp(readings // 100) > 1 and np.ptp(steps) > 0)
 
 
-def _date_orders(column: pa.Array, numbers: Floats) -> dict[str, Mask]:
-    if not is_text(column.type) or np.isfinite(numbers).all():
+def _text_shapes(column: pa.Array, numbers: Floats) -> dict[str, Mask]:
+    if not is_text(column.type):
         return {}
+    shapes = {"padded": fits(column, CLOCK_DIGITS)} if (numbers < END_OF_DAY).any() else {}
+    if np.isfinite(numbers).all():
+        return shapes
     day_first, month_first = day_and_month_readings(pc.utf8_trim_whitespace(column))
     by_day, by_month = day_first != NO_TIME, month_first != NO_TIME
     either = by_day & by_month & (day_first != month_first)
-    return {"either order": either, "day-first": by_day & ~by_month, "month-first": by_month & ~by_day}
+    return shapes | {
+        "either order": either,
+        "day-first": by_day & ~by_month,
+        "month-first": by_month & ~by_day,
+    }

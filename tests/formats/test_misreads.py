@@ -58,7 +58,7 @@ def test_digits_that_read_as_dates_clock_times_or_mixed_units_ask_for_a_format(
 ):
     path = times_file(tmp_path, cells)
     with pytest.raises(InputError, match="give `time_format`"):
-        read(path, TIMED)
+        read(path, TIMED, skip_bad_rows=True)
     assert read(path, TIMED, time_format=time_format).times[0] == np.datetime64(first)
 
 
