@@ -159,6 +159,13 @@ def test_interleaved_keys_equal_a_window_each_whatever_index_they_reach(dimensio
     assert set(stream._stepper.driver.keys["source"]) >= ({LIST, EXTERNAL} if dimensions == 40 else {TREE})
 
 
+def test_a_key_with_few_but_large_groups_gets_a_tree():
+    """In a list, each point of one heap would be compared with all of the other."""
+    stream = Stream(features="x", eps=1)
+    stream.process(pa.table({"x": np.repeat([0, 2], 100)}))
+    assert stream._stepper.driver.keys["source"][0] == TREE
+
+
 def test_portions_shrink_where_each_event_relabels_many_points():
     settings = Settings(("x",), 1, 1, id="id")
     sides = [{"id": f"p{number}", "x": [number % 2 * 2]} for number in range(200)]

@@ -6,10 +6,9 @@ from incdbscan.engine.kernels.containers import in_use, reserve
 from incdbscan.engine.kernels.space import aim_at
 from incdbscan.engine.kernels.state import EXTERNAL, FANOUT, LIST, TREE, Engine, current_key
 
-GROWTH_BEFORE_RETRY = (
-    8  # a tree's cost may grow more slowly than the number of groups; a product's never does
-)
+GROWTH_BEFORE_RETRY = 8  # a tree's cost may grow more slowly than the groups; a product's never does
 MOST_ROWS_AT_ONCE = 256
+MOST_LISTED_POINTS = 64  # a LIST rules nothing out, so each search may read them all
 
 
 @inline
@@ -51,7 +50,8 @@ def choose_source(engine: Engine) -> bool:
     """Call before a row is searched for. Returns False if room ran out."""
     key, model = current_key(engine), engine.cost_model
     if key.source == LIST:
-        return key.groups < model.most_listed or change_source(engine, model.first_source)
+        small = key.groups < model.most_listed and key.size <= MOST_LISTED_POINTS
+        return small or change_source(engine, model.first_source)
     if not model.searches_to_judge:
         return True
     if key.source == EXTERNAL:
