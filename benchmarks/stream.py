@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -51,12 +52,12 @@ def many_keys() -> Iterator[Row]:
 
 
 def fill(count: int, keys: int) -> None:
-    """Runs in a process of its own, and prints its peak resident bytes."""
+    """Runs in a process of its own, and prints its resident bytes."""
     stream = Stream(**SETTINGS | {"eps": 1e-6}, key="key")
     for start in range(0, count, 50_000):
         stream.process(events(50_000, keys, start))
     assert (stream.stats.keys, stream.stats.points) == (keys, count)
-    print_peak()
+    print_memory()
 
 
 def pass_through(count: int, keys: int) -> None:
@@ -67,16 +68,29 @@ def pass_through(count: int, keys: int) -> None:
         numbers = pa.array(np.arange(start, start + 10_000) * keys // count).cast(pa.string())
         stream.process(table.set_column(0, "key", pc.binary_join_element_wise("card", numbers, "-")))
     assert stream.stats.keys == keys and stream.stats.points < 1100
-    print_peak()
+    print_memory()
 
 
-def print_peak() -> None:
-    print(next(int(line.split()[1]) * 1024 for line in open("/proc/self/status") if "VmHWM" in line))  # noqa: PTH123, SIM115
+def print_memory() -> None:
+    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    print(*(int(status[name].split()[0]) * 1024 for name in ("VmHWM", "VmRSS")))
 
 
-def peak_bytes(count: int, keys: int, run: str = "fill") -> int:
+def memory(count: int, keys: int, run: str) -> np.ndarray:
+    """The resident bytes at the peak, and at the end."""
     program = f"from benchmarks.stream import {run}; {run}({count}, {keys})"
-    return int(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout)
+    return np.array(subprocess.check_output([sys.executable, "-c", program]).split(), np.int64)
+
+
+def peak_bytes(count: int, keys: int) -> int:
+    return int(memory(count, keys, "fill")[0])
+
+
+def emptied_keys() -> Row:
+    early, late = (memory(3 * keys, keys, "pass_through") for keys in (300_000, 3_000_000))
+    peak, level = (late - early) / 2_700_000
+    detail = f"{peak:.0f} at the peak, while a table is copied to grow"
+    return Row("an emptied key with a name of 12 bytes", f"{level:.0f} bytes", "≤ 100", level <= 100, detail)
 
 
 def key_memory() -> Iterator[Row]:
@@ -89,15 +103,6 @@ def key_memory() -> Iterator[Row]:
             "≤ 2,000",
             extra <= 2000,
         )
-    early, late = (peak_bytes(3 * keys, keys, "pass_through") for keys in (300_000, 3_000_000))
-    each_idle = (late - early) / 2_700_000
-    yield Row(
-        "memory of an emptied key, with a name of 12 bytes",
-        f"{each_idle:.0f} bytes",
-        "≤ 100",
-        each_idle <= 100,
-        "at the peak",
-    )
     few, more = (peak_bytes(each * 1_000_000, 1_000_000) / 1e9 for each in (3, 10))
     yield Row(
         "a million keys of 3 events",
@@ -146,5 +151,6 @@ def single_events() -> Row:
 def measure() -> Iterator[Row]:
     yield from many_keys()
     yield from key_memory()
+    yield emptied_keys()
     yield beside_push()
     yield single_events()
