@@ -44,6 +44,7 @@ class EventFile:
     """It can be read many times. Its attributes speak of the latest reading."""
 
     fields: Fields  # with the formats that the rows settled
+    period: tuple[np.datetime64, np.datetime64]  # the first and the last time; NaT without times
 
     def __init__(self, source: Source, scratch: Path, cleanup: ExitStack) -> None:
         self._source, self._scratch, self._cleanup = source, scratch, cleanup
@@ -117,7 +118,8 @@ class EventFile:
         self, chunks: list[Chunk], reader: EventReader, extra: Callable[[pa.Table, Events], pa.Array] | None
     ) -> Iterator[pa.RecordBatch]:
         """The events, each with the `order` to sort it by. A delete without a time follows all rows above."""
-        latest, waiting = np.datetime64("NaT", "us"), []
+        earliest, waiting = np.datetime64("NaT", "us"), []
+        latest = earliest
         for table, rows in chunks:
             events, refusals = reader.read(table, source=self._source.name)
             if refusals and not self._first_problem:
@@ -132,9 +134,11 @@ class EventFile:
                 if times is not None and len(times):
                     so_far = np.fmax.accumulate(np.append(latest, times))[1:]
                     order, latest = np.where(np.isnat(times), so_far, times).view(np.int64), so_far[-1]
+                    earliest = np.fmin.reduce(times, initial=earliest)
                     self._in_order &= bool((order == so_far.view(np.int64)).all())
                     batch = batch.append_column("order", pa.array(order))
                 yield batch
+        self.period = earliest, latest
 
     def _sorted(self, batches: list[pa.RecordBatch], widths: tuple[int, ...] | None) -> Iterator[Events]:
         """DuckDB sorts on disk what does not fit in its share of memory."""

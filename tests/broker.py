@@ -6,13 +6,16 @@ else `scripts/broker`. With none of them it skips, or fails if the variable CI i
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "broker"
@@ -29,13 +32,12 @@ class LocalBroker:
     def __init__(self, directory, *arguments):
         port = free_port()
         self.address = f"127.0.0.1:{port}"
+        self._directory = Path(directory)
         self._command = [sys.executable, SCRIPT, "--port", str(port), "--dir", directory, *arguments]
 
     def __enter__(self):
         self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)
-        if not self._process.stdout.readline().startswith("ready"):
-            self.__exit__()
-            raise RuntimeError("scripts/broker did not start; it gave its reason on standard error")
+        self._await_ready()
         return self
 
     def __exit__(self, *_):
@@ -46,11 +48,31 @@ class LocalBroker:
         self.__exit__()
         self.__enter__()
 
+    def process(self, node):
+        directory = self._directory / (f"node-{node}" if node > 1 else "")
+        return psutil.Process(int((directory / "broker.pid").read_text()))
 
-def require_java():
-    if not (shutil.which("java") and shutil.which("mvn")):
+    def kill(self, node, how=signal.SIGKILL):
+        process = self.process(node)
+        process.send_signal(how)
+        with suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.02)
+
+    def revive(self):
+        self._process.send_signal(signal.SIGUSR1)
+        self._await_ready()
+
+    def _await_ready(self):
+        if not self._process.stdout.readline().startswith("ready"):
+            self.__exit__()
+            raise RuntimeError("scripts/broker did not start; it gave its reason on standard error")
+
+
+def require(*programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("NO KAFKA BROKER: scripts/broker needs Java 17 or later, and Maven")
+        give_up(f"NOT INSTALLED: {', '.join(missing)}; .ci/run installs what the tests need")
 
 
 def docker_answers():
@@ -79,7 +101,7 @@ def broker(tmp_path_factory):
         with container() as address:
             yield address
     else:
-        require_java()
+        require("java", "mvn")
         with LocalBroker(tmp_path_factory.mktemp("broker")) as local:
             yield local.address
 

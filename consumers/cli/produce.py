@@ -47,7 +47,7 @@ def produce(
             closing(connection.open()) as client,
             tqdm(total=events.rows, unit=" events", leave=False, disable=None) as bar,
         ):
-            for count in publish(client, topic, batches, partitions, rate):
+            for count in publish(client, topic, batches, events.period, partitions, rate):
                 bar.update(count)
     skipped = f"; skipped {events.skipped:,} bad rows" if events.skipped else ""
     say(f"Published {events.rows:,} events to topic {topic}{skipped}.")

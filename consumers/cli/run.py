@@ -1,8 +1,9 @@
 """`incdbscan run`: the live service."""
 
+import faulthandler
 import signal
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -14,6 +15,8 @@ from consumers.cli.values import DURATION, MOMENT
 from consumers.kafka.job import Job
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+STANDARD_ERROR = 2
+EXIT_SECONDS = 27  # Kubernetes kills after 30
 
 
 @command
@@ -69,12 +72,10 @@ def run(metrics_host: str, metrics_port: int | None, log_level: str, **arguments
     job = _job(**arguments)
     start_logging(log_level)
     metrics = Metrics()
-    with closing(connection.open()) as client, ExitStack() as stack:
-        worker = Worker(client, job, metrics)
-        if metrics_port:
-            checks = {"/live": worker.is_live, "/ready": worker.is_ready}
-            stack.enter_context(serving(metrics_host, metrics_port, metrics.registry, checks))
-        _on_first_signal(worker.stop)
+    worker = Worker(connection, job, metrics)
+    _on_first_signal(worker.stop)
+    checks = {"/live": worker.why_not_live, "/ready": worker.why_not_ready}
+    with serving(metrics_host, metrics_port, metrics.registry, checks) if metrics_port else nullcontext():
         worker.run()
 
 
@@ -93,6 +94,8 @@ def _on_first_signal(stop: Callable[[], None]) -> None:
     def handle(*_: object) -> None:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
+        # Its timer needs neither the interpreter's lock nor the main thread, so it works in any state.
+        faulthandler.dump_traceback_later(EXIT_SECONDS, exit=True, file=STANDARD_ERROR)
         stop()
 
     for number in STOP_SIGNALS:

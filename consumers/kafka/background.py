@@ -1,50 +1,60 @@
-"""Work done in the background, one task at a time."""
+"""Work done on another thread, and the deadline of each call to Kafka."""
 
+import functools
 import threading
 from collections.abc import Callable
-from typing import Self
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager
+from typing import ParamSpec, TypeVar
+
+from consumers.kafka import port
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-class Background:
-    """A task starts only once the one before it has succeeded. Leaving the `with` block waits for the last.
+def spawn(task: Callable[[], Result]) -> Future[Result]:
+    """Unlike an executor's, the thread is a daemon: a task that hangs cannot keep the process from ending."""
+    future = Future[Result]()
 
-    Unlike an executor's, its threads are daemons: a task that hangs cannot keep the process from ending.
+    def run() -> None:
+        try:
+            future.set_result(task())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def request(
+    translated: Callable[[], AbstractContextManager[None]], subject: str
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Gives an adapter's method a deadline, and errors that name `subject`, filled in with its arguments.
+
+    In both libraries some calls never return once a broker has died, whatever timeout they are given.
+    Such a call is left behind on its thread.
     """
 
-    def __init__(self) -> None:
-        self._thread: threading.Thread | None = None
-        self._error: Exception | None = None
+    def decorate(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @functools.wraps(method)
+        def bounded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+            answer = spawn(lambda: method(*arguments, **options))
+            with port.naming(subject.format(*arguments)), translated():
+                if not wait([answer], port.CALL_SECONDS).done:
+                    raise port.silence()
+                return answer.result()
 
-    def __enter__(self) -> Self:
-        return self
+        return bounded
 
-    def __exit__(self, *_: object) -> None:
-        self.wait()
-
-    def hand_over(self, task: Callable[[], None]) -> None:
-        self.wait()
-        self._thread = threading.Thread(target=self._run, args=[task], daemon=True)
-        self._thread.start()
-
-    def wait(self, seconds: float | None = None) -> bool:
-        """Whether the task has ended. Raises what it raised."""
-        if self._thread is not None:
-            self._thread.join(seconds)
-            if self._thread.is_alive():
-                return False
-        if self._error is not None:
-            raise self._error
-        return True
-
-    def _run(self, task: Callable[[], None]) -> None:
-        try:
-            task()
-        except Exception as error:
-            self._error = error
+    return decorate
 
 
-def ends_within(seconds: float, task: Callable[[], None]) -> bool:
-    """For a call that may never return, and is then left behind."""
-    background = Background()
-    background.hand_over(task)
-    return background.wait(seconds)
+def closer(method: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """Closing may fail or hang while the brokers are away. Neither matters to the caller."""
+
+    @functools.wraps(method)
+    def bounded(*arguments: Arguments.args, **options: Arguments.kwargs) -> None:
+        wait([spawn(lambda: method(*arguments, **options))], port.CLOSE_SECONDS)
+
+    return bounded

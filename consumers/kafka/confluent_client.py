@@ -1,9 +1,10 @@
 """The port on confluent-kafka."""
 
+import math
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import filterfalse, repeat
 from typing import Any
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -22,15 +22,15 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, ConfigResource, NewPartitions, NewTopic, OffsetSpec
 
+from consumers.errors import RunError
 from consumers.kafka import port
-from consumers.kafka.background import ends_within
+from consumers.kafka.background import closer, request
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
 from incdbscan import InputError
 
-REQUEST_SECONDS = 30
-TRANSACTION_CALL_SECONDS = 120
+DRAIN_SECONDS = 0.002
 DEFAULTS = {
     **port.GROUP_DEFAULTS,
     **port.TRANSACTION_DEFAULTS,
@@ -43,14 +43,17 @@ DEFAULTS = {
     "partition_assignment_strategy": "cooperative-sticky",
     "partitioner": "murmur2_random",  # as Java and kafka-python, so that a key keeps its partition
     "queue_buffering_max_messages": port.MAX_PENDING_SENDS,
+    "queue_buffering_max_kbytes": port.MAX_PENDING_BYTES // 1024,
+    "batch_size": port.USUAL_MAX_BYTES,
     # When all brokers were down, bootstrapping again can leave a thread spinning and a commit hanging.
     "metadata_recovery_strategy": "none",
-    "message_timeout_ms": 120_000,
     "delivery_report_only_error": True,
     "allow_auto_create_topics": False,
     "enable_auto_commit": False,
     "isolation_level": "read_committed",
 }
+# With `group_protocol = "consumer"` (KIP-848) the brokers decide these, and the library refuses them.
+CLASSIC_GROUP_OPTIONS = {*port.GROUP_DEFAULTS, "partition_assignment_strategy"}
 UNDOTTED = {"log_level", "error_cb", "on_delivery"}
 # The library's own codes for what the protocol has a code for.
 PROTOCOL_CODES = {
@@ -84,14 +87,21 @@ def ignoring(code: int) -> Iterator[None]:
             raise
 
 
+call = partial(request, translated)
+
+
 class ConfluentClient:
     def __init__(self, connection: Connection) -> None:
-        self._options = {**DEFAULTS, **connection.options, "bootstrap_servers": connection.bootstrap_servers}
+        self.connection = connection
+        defaults: dict[str, Any] = DEFAULTS
+        if connection.options.get("group_protocol") == "consumer":
+            defaults = defaults | dict.fromkeys(CLASSIC_GROUP_OPTIONS)
+        self._options = {**defaults, **connection.options, "bootstrap_servers": connection.servers}
         self._last_error = KafkaError(KafkaError._TIMED_OUT, "no answer")
         self._admin = self._connect(AdminClient, error_cb=self._note_error)
-        self._wait_for_cluster()
+        self._brokers = self._wait_for_cluster()
 
-    @translated()
+    @call("describing topic {1}")
     def describe(self, topic: str) -> Topic | None:
         with ignoring(port.UNKNOWN_TOPIC):
             found = self._ask(self._admin.describe_topics, TopicCollection([topic]))
@@ -100,32 +110,31 @@ class ConfluentClient:
             return Topic("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions), replicas)
         return None
 
-    @translated()
+    @call("reading the settings of topic {1}")
     def topic_settings(self, topic: str) -> dict[str, str]:
         found = self._ask(self._admin.describe_configs, [ConfigResource("topic", topic)])
         return {name: entry.value for name, entry in found.items()}
 
-    @translated()
-    def broker_count(self) -> int:
-        return len(self._admin.describe_cluster(request_timeout=REQUEST_SECONDS).result().nodes)
+    def brokers(self) -> list[str]:
+        return self._brokers
 
-    @translated()
+    @call("creating topic {1}")
     def create(self, topic: str, partitions: int, replicas: int, settings: Mapping[str, str]) -> None:
         with ignoring(port.TOPIC_EXISTS):
             self._ask(
                 self._admin.create_topics, [NewTopic(topic, partitions, replicas, config=dict(settings))]
             )
 
-    @translated()
+    @call("adding partitions to topic {1}")
     def grow(self, topic: str, partitions: int) -> None:
         self._ask(self._admin.create_partitions, [NewPartitions(topic, partitions)])
 
-    @translated()
+    @call("deleting from topic {1}")
     def delete_before(self, topic: str, partition: int, offset: int) -> None:
         self._learn_leaders(topic)
         self._ask(self._admin.delete_records, [TopicPartition(topic, partition, offset)])
 
-    @translated()
+    @call("listing the offsets of topic {1}")
     def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
         self._learn_leaders(topic)
         named = {port.FIRST: OffsetSpec.earliest(), port.END: OffsetSpec.latest()}
@@ -133,30 +142,48 @@ class ConfluentClient:
         answers = self._admin.list_offsets(
             {TopicPartition(topic, partition): spec for partition in partitions},
             isolation_level=IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED,
-            request_timeout=REQUEST_SECONDS,
+            request_timeout=port.CALL_SECONDS,
         )
         return {place.partition: answer.result().offset for place, answer in answers.items()}
 
-    @translated()
-    def group_offsets(self, group: str, topic: str) -> Offsets:
-        found = self._ask(self._admin.list_consumer_group_offsets, [ConsumerGroupTopicPartitions(group)])
-        return {place.partition: place.offset for place in found.topic_partitions if place.topic == topic}
+    @call("reading the offsets of group {1}")
+    def group_offsets(self, group: str, topic: str, partitions: Iterable[int]) -> Offsets:
+        with closing(self._connect(Consumer, group_id=group, **port.OFFSET_READER)) as consumer:
+            found = consumer.committed(
+                [TopicPartition(topic, each) for each in partitions], port.CALL_SECONDS
+            )
+        if error := next((place.error for place in found if place.error), None):
+            raise KafkaException(error)
+        return {place.partition: place.offset for place in found if place.offset >= 0}
 
     def reader(self, topic: str, offsets: Offsets) -> "ConfluentReader":
         # The library insists on a group's name, but a consumer that is assigned its partitions never joins.
         options = {"group_id": f"incdbscan-{uuid.uuid4()}", "auto_offset_reset": "error"}
         return ConfluentReader(self._connect(Consumer, enable_partition_eof=True, **options), topic, offsets)
 
-    def writer(self, transactional_id: str | None = None, group: str | None = None) -> "ConfluentWriter":
-        connect = partial(self._connect, Producer, transactional_id=transactional_id, enable_idempotence=True)
+    def writer(
+        self,
+        transactional_id: str | None = None,
+        group: str | None = None,
+        max_bytes: int = port.USUAL_MAX_BYTES,
+    ) -> "ConfluentWriter":
+        connect = partial(
+            self._connect,
+            Producer,
+            transactional_id=transactional_id,
+            enable_idempotence=True,
+            batch_size=min(int(self._options["batch_size"]), max_bytes // 2),
+        )
         if group is None:
             return ConfluentWriter(connect, None)
         with closing(Consumer({"group.id": group, "log_level": 0})) as unconnected:
             return ConfluentWriter(connect, unconnected.consumer_group_metadata())
 
+    @call("joining group {2}")
     def member(self, topic: str, group: str) -> "ConfluentMember":
         return ConfluentMember(self._connect(Consumer, group_id=group), topic)
 
+    @closer
     def close(self) -> None:
         """The library closes an admin client when its last reference goes."""
         self._admin = None
@@ -165,37 +192,43 @@ class ConfluentClient:
         try:
             return kind(spelt(self._options | fixed))
         except KafkaException as exception:
-            raise InputError(f"confluent-kafka refused its options: {exception.args[0].str()}") from exception
+            from consumers.kafka.python_login import upgrade_advice
+
+            refusal = exception.args[0].str()
+            raise InputError(
+                f"confluent-kafka refused its options: {refusal}{upgrade_advice(refusal)}"
+            ) from None
 
     def _ask(self, request: Any, subject: object) -> Any:
         """The answer to an admin request about one thing."""
-        (answer,) = request(subject, request_timeout=REQUEST_SECONDS).values()
+        (answer,) = request(subject, request_timeout=port.CALL_SECONDS).values()
         return answer.result()
 
     def _learn_leaders(self, topic: str) -> None:
         """After an election, the library would go on naming the old leader's epoch, and be refused."""
-        self._admin.list_topics(topic, REQUEST_SECONDS)
+        self._admin.list_topics(topic, port.CALL_SECONDS)
 
     def _note_error(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._last_error = error
 
     @translated()
-    def _wait_for_cluster(self) -> None:
+    def _wait_for_cluster(self) -> list[str]:
         deadline = time.monotonic() + port.CONNECT_SECONDS
         answer = self._admin.describe_cluster(request_timeout=port.CONNECT_SECONDS)
         while not answer.done() and time.monotonic() < deadline:
             self._admin.poll(0.01)
             if self._last_error.code() == KafkaError._AUTHENTICATION:
                 raise KafkaException(self._last_error)
-        if answer.exception():
-            raise port.unreachable(self._options["bootstrap_servers"], self._last_error.str())
+        if not answer.done() or answer.exception():
+            raise port.unreachable(self.connection.bootstrap_servers, self._last_error.str())
+        return [port.address(node.host, node.port) for node in answer.result().nodes]
 
 
 class ConfluentReader:
     def __init__(self, consumer: Any, topic: str, offsets: Offsets) -> None:
         self._consumer = consumer
-        self._topic = topic
+        self.topic = topic
         self._positions = dict(offsets)
         self._paused: set[int] = set()
         consumer.assign([TopicPartition(topic, partition, offset) for partition, offset in offsets.items()])
@@ -224,25 +257,28 @@ class ConfluentReader:
 
     @translated()
     def end(self, partition: int) -> int | None:
-        _, end = self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), cached=True)
+        _, end = self._consumer.get_watermark_offsets(TopicPartition(self.topic, partition), cached=True)
         return end if end >= 0 else None
 
     @translated()
     def pause(self, partitions: Collection[int]) -> None:
         paused = set(partitions)
         if paused != self._paused:
-            self._consumer.pause([TopicPartition(self._topic, part) for part in paused - self._paused])
-            self._consumer.resume([TopicPartition(self._topic, part) for part in self._paused - paused])
+            self._consumer.pause([TopicPartition(self.topic, part) for part in paused - self._paused])
+            self._consumer.resume([TopicPartition(self.topic, part) for part in self._paused - paused])
             self._paused = paused
 
+    @closer
     def close(self) -> None:
         self._consumer.close()
 
     def _note_end(self, event: Any) -> None:
-        """The end of a partition comes as an error among the messages. Any other is a real one."""
-        if event.error().code() != KafkaError._PARTITION_EOF:
-            raise KafkaException(event.error())
-        self._advance(event.partition(), event.offset())
+        """A partition's end comes as an error among the messages. So may a denial of the unused group."""
+        if event.error().code() == KafkaError._PARTITION_EOF:
+            self._advance(event.partition(), event.offset())
+        elif event.error().code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+            with port.naming(f"reading topic {self.topic}"), translated():
+                raise KafkaException(event.error())
 
     def _advance(self, partition: int, offset: int) -> None:
         self._positions[partition] = max(self._positions[partition], offset)
@@ -250,21 +286,22 @@ class ConfluentReader:
 
 class ConfluentWriter:
     def __init__(self, connect: Callable[..., Any], group: object) -> None:
-        self._undelivered: list[KafkaError] = []
-        self._producer = connect(on_delivery=lambda error, _: self._undelivered.append(error))
+        undelivered: list[tuple[KafkaError, Any]] = []
+        self._producer = connect(on_delivery=lambda *failure: undelivered.append(failure))
+        self._undelivered = undelivered  # the callback must not hold `self`, or the producer would live on
+        self._topics: dict[str, None] = {}  # with messages since the last flush
         self._group = group
         self._in_transaction = False
 
-    @translated()
+    @call("fencing the shard's last owner")
     def fence(self) -> None:
-        self._producer.init_transactions(TRANSACTION_CALL_SECONDS)
+        self._producer.init_transactions(port.CALL_SECONDS)
 
     @translated()
     def begin(self) -> None:
         self._producer.begin_transaction()
         self._in_transaction = True
 
-    @translated()
     def send(
         self,
         topic: str,
@@ -275,37 +312,62 @@ class ConfluentWriter:
     ) -> None:
         produce = self._producer.produce
         partition = -1 if partition is None else partition
-        for key, value, timestamp in zip(keys, values, timestamps or repeat(0), strict=False):
-            while True:
-                try:
-                    produce(topic, value, key, partition, None, None, timestamp)
-                    break
-                except BufferError:
-                    self._producer.poll(0.001)
+        self._topics[topic] = None
+        with self._writing():
+            for key, value, timestamp in zip(keys, values, timestamps or repeat(0), strict=False):
+                while True:
+                    try:
+                        produce(topic, value, key, partition, None, None, timestamp)
+                        break
+                    except BufferError:
+                        self._drain(len(self._producer) // 2)
 
-    @translated()
     def flush(self) -> None:
-        self._producer.flush()
-        if self._undelivered:
-            raise KafkaException(self._undelivered[0])
+        with self._writing():
+            self._drain(0)
+        self._topics.clear()
 
-    @translated()
     def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
         places = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
-        send = partial(self._producer.send_offsets_to_transaction, places, generation or self._group)
-        # If the group's coordinator has restarted, this call may hang whatever timeout it is given:
-        # https://github.com/confluentinc/librdkafka/issues/5511
-        if not ends_within(port.CONNECT_SECONDS, send):
-            raise port.KafkaError(f"the group's coordinator has not answered in {port.CONNECT_SECONDS} s")
-        self._producer.commit_transaction(TRANSACTION_CALL_SECONDS)
+        self.flush()
+        self._end_transaction(places, generation or self._group)
+
+    @closer
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        producer.purge(blocking=False)
+        if self._in_transaction:
+            producer.abort_transaction(port.CLOSE_SECONDS)
+
+    @call("committing a transaction")
+    def _end_transaction(self, places: object, group: object) -> None:
+        self._producer.send_offsets_to_transaction(places, group, port.CALL_SECONDS)
+        self._producer.commit_transaction(port.CALL_SECONDS)
         self._in_transaction = False
 
-    def close(self) -> None:
-        with suppress(KafkaException):
-            self._producer.purge(blocking=False)
-            if self._in_transaction:
-                self._producer.abort_transaction(port.CLOSE_SECONDS)
-        self._producer = None
+    def _drain(self, at_most: int) -> None:
+        """Waits until so few messages are pending."""
+        pending, deadline = math.inf, math.inf
+        while (left := self._producer.flush(DRAIN_SECONDS)) > at_most and not self._undelivered:
+            if left < pending:
+                pending, deadline = left, time.monotonic() + port.CALL_SECONDS
+            elif time.monotonic() > deadline:
+                raise port.silence()
+        if self._undelivered:
+            error, message = self._undelivered[0]
+            self._topics = {message.topic(): None}
+            if error.code() == KafkaError._PURGE_QUEUE and self._in_transaction:
+                self._producer.begin_transaction()  # raises what made the open transaction fail
+            raise KafkaException(error)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with translated():
+                yield
+        except RunError:
+            with port.naming(f"writing to topic {' and '.join(self._topics)}"):
+                raise
 
 
 class ConfluentMember:
@@ -314,7 +376,7 @@ class ConfluentMember:
         self._joined = False
         consumer.subscribe([topic], on_assign=self._note_joined)
 
-    @translated()
+    @call("taking part in the group")
     def poll(self, seconds: float) -> Assignment:
         event = self._consumer.poll(seconds)
         if event is not None and event.error():
@@ -324,9 +386,9 @@ class ConfluentMember:
         generation = self._consumer.consumer_group_metadata() if self._joined else None
         return Assignment(frozenset(place.partition for place in places), generation)
 
+    @closer
     def close(self) -> None:
-        with suppress(KafkaException):
-            self._consumer.close()
+        self._consumer.close()
 
     def _note_joined(self, *_: object) -> None:
         self._joined = True

@@ -1,5 +1,6 @@
 """The HTTP server for /metrics and the health checks."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,23 +22,26 @@ class QuietHandler(WSGIRequestHandler):
 
 @contextmanager
 def serving(
-    host: str, port: int, registry: CollectorRegistry, checks: Mapping[str, Callable[[], bool]]
+    host: str, port: int, registry: CollectorRegistry, checks: Mapping[str, Callable[[], str | None]]
 ) -> Iterator[None]:
-    """Answer /metrics, and each path in `checks` with 200 or 503."""
+    """Answer /metrics, and each path in `checks` with 200, or with 503 and the problem that it gives."""
     metrics = make_wsgi_app(registry)
 
     def answer(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         path = request["PATH_INFO"]
         if path == "/metrics":
             return list(metrics(request, start))
-        status = "404 Not Found"
+        status, problem = "404 Not Found", None
         if path in checks:
-            status = "200 OK" if checks[path]() else "503 Service Unavailable"
-        start(status, [("Content-Type", "text/plain")])
-        return [f"{status}\n".encode()]
+            status = "503 Service Unavailable" if (problem := checks[path]()) else "200 OK"
+        start(status, [("Content-Type", "text/plain; charset=utf-8")])
+        return [f"{problem or status}\n".encode()]
+
+    class Server(ThreadingWSGIServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
     try:
-        server = make_server(host, port, answer, ThreadingWSGIServer, QuietHandler)
+        server = make_server(host, port, answer, Server, QuietHandler)
     except OSError as error:
         raise RunError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from error
     with server:

@@ -12,9 +12,9 @@ from consumers.formats.json_objects import leaves, parse_objects
 from consumers.kafka import port
 from consumers.kafka.connection import Connection
 from consumers.kafka.decoding import Decoder
-from consumers.kafka.merging import MergingReader
+from consumers.kafka.merging import STALL_SECONDS, MergingReader
 from consumers.kafka.messages import Messages
-from consumers.kafka.topics import STALL_SECONDS, existing_topic, offsets_from
+from consumers.kafka.topics import existing_topic, offsets_from
 from incdbscan import InputError
 from incdbscan.stream import EventReader, Events, Fields
 

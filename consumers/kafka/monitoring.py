@@ -26,7 +26,9 @@ SUSPECTS = {
 }
 
 GAUGES = {
-    "lag_messages": "Offsets between the last commit and the input's end.",
+    "stuck": "1 while the shard can neither commit nor tell that there is nothing to read.",
+    "seconds_since_commit": "Time since the last batch was committed, or since the shard was assigned.",
+    "lag_messages": "Offsets between the last commit and the input's end. NaN while that is unknown.",
     "delay_seconds": "Age of the last batch's oldest message, by its timestamp, when it was committed.",
     "live_points": "Points in the windows.",
     "clusters": "Clusters.",
@@ -47,6 +49,7 @@ class Metrics:
         self.dead_letters = self._counter("dead_letters", "Input messages refused.", "shard", "kind")
         self.repeats = self._counter("repeats", "Events that equalled their live point.", "shard")
         self.rejoins = self._counter("rejoins", "Errors after which the worker rejoined its group.")
+        self.ready = Gauge("incdbscan_ready", "1 while /ready answers 200.", registry=self.registry)
         self.batch_seconds = Histogram(
             "incdbscan_batch_seconds",
             "From reading a batch to its commit.",
@@ -57,6 +60,16 @@ class Metrics:
             name: Gauge(f"incdbscan_{name}", text, ["shard"], registry=self.registry)
             for name, text in GAUGES.items()
         }
+
+    def set(self, shard: int, **values: float) -> None:
+        for name, value in values.items():
+            self.gauges[name].labels(shard).set(value)
+
+    def forget(self, shard: int) -> None:
+        """Its next owner reports it from here on."""
+        for name in GAUGES:
+            with suppress(KeyError):
+                self.gauges[name].remove(shard)
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
         return Counter(f"incdbscan_{name}", text, labels, registry=self.registry)
@@ -95,7 +108,7 @@ class ShardMonitor:
             self._log(
                 "holding events until there are enough to fit --scale; see --scale-events", held=stats.held
             )
-        self._holding = stats.held > 0
+            self._holding = True
 
     def repeated(self, events: int) -> None:
         self._metrics.repeats.labels(self._shard).inc(events)
@@ -103,17 +116,8 @@ class ShardMonitor:
     def doubted(self, messages: int) -> None:
         self._set(doubted_messages=messages)
 
-    def lag(self, messages: int) -> None:
-        self._set(lag_messages=messages)
-
     def stopped(self, stats: Stats, offsets: Offsets) -> None:
         self._log("stopped", **self._total, points=stats.points, held=stats.held, offsets=offsets)
-
-    def close(self) -> None:
-        """The next owner reports the shard from here on."""
-        for gauge in self._metrics.gauges.values():
-            with suppress(KeyError):
-                gauge.remove(self._shard)
 
     def _check_refusals(self, messages: int, refusals: list[Refusal]) -> None:
         self._recent.update(messages=messages, refused=len(refusals))
@@ -127,8 +131,7 @@ class ShardMonitor:
             log.error(f"nearly every event is refused; check {SUSPECTS[refusals[0].kind]}", extra=details)
 
     def _set(self, **values: float) -> None:
-        for name, value in values.items():
-            self._metrics.gauges[name].labels(self._shard).set(value)
+        self._metrics.set(self._shard, **values)
 
     def _log(self, event: str, **details: object) -> None:
         log.info(event, extra={"shard": self._shard, **details})

@@ -14,7 +14,8 @@ from consumers.kafka.topics import TopicLayout
 from incdbscan import Records
 from incdbscan.stream import Refusal
 
-MAX_QUOTED_BYTES = 50_000  # of a bad message's key and value; escaped, both must fit in a message
+MAX_QUOTED_BYTES = 50_000  # of a bad message's key, and of its value
+MESSAGE_OVERHEAD_BYTES = 200
 
 
 class Output:
@@ -24,6 +25,7 @@ class Output:
         self, writer: Writer, job: Job, layout: TopicLayout, shard: int, heartbeat: Callable[[], None]
     ) -> None:
         self._writer, self._job, self._heartbeat = writer, job, heartbeat
+        self._max_bytes = layout.max_bytes - MESSAGE_OVERHEAD_BYTES
         self._partitions = {topic: shard % count for topic, count in layout.partition_counts.items()}
 
     def send_records(self, records: Records) -> None:
@@ -31,9 +33,10 @@ class Output:
             self._send_piece(piece)
 
     def send_dead_letters(self, messages: Messages, refusals: list[Refusal]) -> None:
-        topic = self._job.dead_letters
-        letters = (self._dead_letter(messages, refusal) for refusal in refusals)
-        self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
+        if refusals:
+            topic = self._job.dead_letters
+            letters = (self._dead_letter(messages, refusal) for refusal in refusals)
+            self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
 
     def _send_piece(self, records: Records) -> None:
         keyed = self._job.settings.key is not None
@@ -54,19 +57,22 @@ class Output:
             keys, values = (column.to_numpy(zero_copy_only=False) for column in part.columns)
             self._writer.send(topic, self._partitions[topic], keys, values)
 
-    def _dead_letter(self, messages: Messages, refusal: Refusal) -> bytes:
+    def _dead_letter(self, messages: Messages, refusal: Refusal, quoted: int = MAX_QUOTED_BYTES) -> bytes:
+        """It quotes less if it would not fit in a message."""
         letter = {
             "kind": refusal.kind,
             "reason": with_flags(refusal.reason),
             "topic": self._job.input,
             "partition": int(messages.partitions[refusal.row]),
             "offset": int(messages.offsets[refusal.row]),
-            "key": _quoted(messages.keys[refusal.row]),
-            "value": _quoted(messages.values[refusal.row]),
+            "key": _quoted(messages.keys[refusal.row], quoted),
+            "value": _quoted(messages.values[refusal.row], quoted),
             "bytes": int(messages.sizes[refusal.row]),
         }
-        return msgspec.json.encode(letter)
+        encoded = msgspec.json.encode(letter)
+        fits = len(encoded) <= self._max_bytes or not quoted
+        return encoded if fits else self._dead_letter(messages, refusal, quoted // 2)
 
 
-def _quoted(data: bytes | None) -> str | None:
-    return None if data is None else data[:MAX_QUOTED_BYTES].decode(errors="backslashreplace")
+def _quoted(data: bytes | None, length: int) -> str | None:
+    return None if data is None else data[:length].decode(errors="backslashreplace")

@@ -1,6 +1,7 @@
 """All that the service asks of a Kafka client. Each client library has an adapter to it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
 from consumers.errors import RunError
@@ -12,10 +13,13 @@ Offsets = dict[int, int]  # by partition
 FIRST = -2
 END = -1
 
+USUAL_MAX_BYTES = 2**20  # of a batch of messages
 MAX_POLL_MESSAGES = 10_000
 MAX_PENDING_SENDS = 20_000
+MAX_PENDING_BYTES = 2**24
 CONNECT_SECONDS = 10
-CLOSE_SECONDS = 3
+CALL_SECONDS = 15  # with stock settings, a dead broker's partitions have new leaders after 9 to 14 s
+CLOSE_SECONDS = 2
 
 # Defaults that both libraries know by these names, and that users may override.
 GROUP_DEFAULTS = {"session_timeout_ms": 10_000, "heartbeat_interval_ms": 1_000}
@@ -23,6 +27,9 @@ GROUP_DEFAULTS = {"session_timeout_ms": 10_000, "heartbeat_interval_ms": 1_000}
 # A take-over aborts a dead worker's transaction at once, so nobody waits this long.
 TRANSACTION_DEFAULTS = {"transaction_timeout_ms": 600_000}
 RETRY_DEFAULTS = {"retry_backoff_ms": 10, "reconnect_backoff_max_ms": 1_000}
+# A group's offsets are asked of a new consumer, since an admin client clings to a coordinator that has
+# moved. It does not wait for other shards' open transactions.
+OFFSET_READER = {"isolation_level": "read_uncommitted", "group_instance_id": None}
 
 # Error codes of the Kafka protocol that no retry will mend.
 OFFSET_OUT_OF_RANGE = 1
@@ -32,6 +39,9 @@ BAD_LOGIN = {33, 58}
 NOT_AUTHORISED = {29, 30, 31, 53}
 BAD_MESSAGE = {10, 18, 32, 87}
 BAD_SETTING = {17, 23, 24, 26, 35, 37, 38, 40, 44, 50}
+
+# What the clients give as a topic's id, on brokers that have none.
+NO_TOPIC_IDS = {"0" * 32, "None"}
 
 LOGIN_ADVICE = "check the SASL mechanism, user and password"
 
@@ -59,6 +69,23 @@ def failure(code: int | None, detail: str) -> RunError:
     return KafkaError(f"Kafka failed: {detail}")
 
 
+@contextmanager
+def naming(activity: str) -> Iterator[None]:
+    """Adds to Kafka's errors what was being done, since the libraries seldom name the topic."""
+    try:
+        yield
+    except (KafkaError, RefusedError) as error:
+        raise type(error)(f"{error} ({activity})") from error
+
+
+def address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def silence() -> KafkaError:
+    return KafkaError(f"Kafka has not answered in {CALL_SECONDS} s")
+
+
 def unreachable(servers: str, detail: str) -> KafkaError:
     return KafkaError(
         f"cannot reach Kafka at {servers}; check --bootstrap-servers, and TLS if the brokers use it: {detail}"
@@ -70,6 +97,9 @@ class Topic(NamedTuple):
     partitions: int
     replicas: int  # of the partition with the fewest
 
+    def replaces(self, former_id: str) -> bool:
+        return self.id != former_id and NO_TOPIC_IDS.isdisjoint([self.id, former_id])
+
 
 class Assignment(NamedTuple):
     partitions: frozenset[int]
@@ -78,6 +108,8 @@ class Assignment(NamedTuple):
 
 class Reader(Protocol):
     """Reads committed messages from given offsets. It is in no group, and never resets an offset."""
+
+    topic: str
 
     def poll(self, seconds: float) -> Messages:
         """Whatever has arrived, waiting at most `seconds` for the first message."""
@@ -131,13 +163,17 @@ class Member(Protocol):
 
 
 class Client(Protocol):
-    """A connection to a cluster. Several threads may share it, but not what it hands out."""
+    """A connection to a cluster. Several threads may share it, but not what it hands out.
+
+    Each call, here and on what it hands out, raises `KafkaError` after `CALL_SECONDS` without progress.
+    """
 
     def describe(self, topic: str) -> Topic | None: ...
 
     def topic_settings(self, topic: str) -> dict[str, str]: ...
 
-    def broker_count(self) -> int: ...
+    def brokers(self) -> list[str]:
+        """The addresses of those that are up."""
 
     def create(self, topic: str, partitions: int, replicas: int, settings: Mapping[str, str]) -> None:
         """It is no error if another worker was quicker."""
@@ -149,11 +185,15 @@ class Client(Protocol):
     def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
         """The first offsets at or after a moment, else -1. A `committed` END stops at open transactions."""
 
-    def group_offsets(self, group: str, topic: str) -> Offsets: ...
+    def group_offsets(self, group: str, topic: str, partitions: Iterable[int]) -> Offsets:
+        """Those that the group has committed."""
 
     def reader(self, topic: str, offsets: Offsets) -> Reader: ...
 
-    def writer(self, transactional_id: str | None = None, group: str | None = None) -> Writer: ...
+    def writer(
+        self, transactional_id: str | None = None, group: str | None = None, max_bytes: int = USUAL_MAX_BYTES
+    ) -> Writer:
+        """Its batches stay within `max_bytes`, the `max.message.bytes` of its topics."""
 
     def member(self, topic: str, group: str) -> Member: ...
 

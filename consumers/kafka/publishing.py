@@ -4,17 +4,22 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import timedelta
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from consumers.kafka.port import Client
-from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
+from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic, max_bytes, settings_if_allowed
 from incdbscan import InputError
 from incdbscan.stream import Times, format_span
 
 PACE_SECONDS = 0.05  # at a set rate, messages go out this often
+# Assumed where a topic's settings may not be read. The last is Kafka 4's default.
+USUAL_SETTINGS = {
+    "cleanup.policy": "delete",
+    "message.timestamp.type": "CreateTime",
+    "message.timestamp.after.max.ms": "3600000",
+}
 
 
 class Outgoing(NamedTuple):
@@ -38,14 +43,20 @@ class Outgoing(NamedTuple):
 
 
 def publish(
-    client: Client, topic: str, batches: Iterable[Outgoing], partitions: int | None, rate: float | None
+    client: Client,
+    topic: str,
+    batches: Iterable[Outgoing],
+    period: tuple[np.datetime64, np.datetime64],
+    partitions: int | None,
+    rate: float | None,
 ) -> Iterator[int]:
-    """Yields the size of each batch sent. The batches are in time order; `rate` is in messages a second."""
-    batches = iter(batches)
-    first = next(batches, Outgoing([], None, None))
-    count = _prepare(client, topic, partitions, first.timestamps())
-    batches = chain([first], batches)
-    with closing(client.writer()) as writer:
+    """Yields the size of each batch sent. `period` has their first and last time; `rate` is a second's."""
+    count = ensure_topic(client, topic, partitions or 1, KEEP_EVERYTHING).partitions
+    if partitions not in (None, count):
+        raise InputError(f"topic {topic} already has {count} partitions, not {partitions}")
+    settings = settings_if_allowed(client, topic)
+    _check_period(topic, USUAL_SETTINGS | settings, *period)
+    with closing(client.writer(max_bytes=max_bytes(settings))) as writer:
         for batch in _paced(batches, rate) if rate else batches:
             keys: Iterable[bytes | None] = batch.keys or [None] * len(batch.values)
             writer.send(topic, 0 if count == 1 else None, keys, batch.values, batch.timestamps())
@@ -53,19 +64,25 @@ def publish(
             yield len(batch.values)
 
 
-def _prepare(client: Client, topic: str, partitions: int | None, timestamps: list[int] | None) -> int:
-    count = ensure_topic(client, topic, partitions or 1, KEEP_EVERYTHING).partitions
-    if partitions not in (None, count):
-        raise InputError(f"topic {topic} already has {count} partitions, not {partitions}")
-    settings = client.topic_settings(topic)
-    retention_ms = int(settings["retention.ms"])
-    expires = "delete" in settings["cleanup.policy"] and settings["message.timestamp.type"] == "CreateTime"
-    if timestamps and expires and 0 <= retention_ms < time.time() * 1000 - min(timestamps):
-        raise InputError(
-            f"topic {topic} deletes messages older than {format_span(timedelta(milliseconds=retention_ms))}, "
-            "and the first events are: name a new topic, or set retention.ms=-1 on this one"
-        )
-    return count
+def _check_period(topic: str, settings: dict[str, str], first: np.datetime64, last: np.datetime64) -> None:
+    """Kafka would drop the events, or refuse some when others were already sent."""
+    if settings["message.timestamp.type"] != "CreateTime":
+        return
+    now = np.datetime64(time.time_ns(), "ns").astype("datetime64[ms]")
+    age, lead = (span / np.timedelta64(1, "ms") for span in (now - first, last - now))
+    limits = [
+        ("message.timestamp.after.max.ms", lead, "refuses messages dated ahead by more than", "last"),
+        ("message.timestamp.before.max.ms", age, "refuses messages older than", "first"),
+    ]
+    if "delete" in settings["cleanup.policy"]:
+        limits.append(("retention.ms", age, "deletes messages older than", "first"))
+    for name, span, effect, end in limits:
+        if 0 <= (limit := int(settings.get(name, -1))) < span:
+            remedy = "name a new topic, or set retention.ms=-1" if name == "retention.ms" else f"raise {name}"
+            raise InputError(
+                f"topic {topic} {effect} {format_span(timedelta(milliseconds=limit))}, and the {end} events "
+                f"are: check their times, or {remedy} on it. Nothing was sent"
+            )
 
 
 def _paced(batches: Iterable[Outgoing], rate: float) -> Iterator[Outgoing]:

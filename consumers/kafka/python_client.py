@@ -1,8 +1,9 @@
 """The port on kafka-python."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
@@ -13,7 +14,7 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 from kafka.structs import MemberState
 
 from consumers.kafka import port
-from consumers.kafka.background import ends_within
+from consumers.kafka.background import closer, request
 from consumers.kafka.connection import Connection
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Assignment, Offsets, Topic
@@ -49,15 +50,22 @@ def translated() -> Iterator[None]:
         raise port.failure(getattr(error, "errno", None), str(error)) from error
 
 
+call = partial(request, translated)
+
+
 class PythonClient:
     def __init__(self, connection: Connection) -> None:
         given = dict(checked_option(name, value) for name, value in connection.options.items())
-        self._servers = connection.bootstrap_servers
-        reach = {"bootstrap_servers": self._servers, "bootstrap_timeout_ms": port.CONNECT_SECONDS * 1000}
-        self._options = DEFAULTS | reach | given
+        self.connection = connection
+        reach = {
+            "bootstrap_servers": connection.servers,
+            "bootstrap_timeout_ms": port.CONNECT_SECONDS * 1000,
+            "max_block_ms": port.CALL_SECONDS * 1000,
+        }
+        self._options: dict[str, Any] = DEFAULTS | reach | given
         self._admin = self._connect(KafkaAdminClient)
 
-    @translated()
+    @call("describing topic {1}")
     def describe(self, topic: str) -> Topic | None:
         (found,) = self._admin.describe_topics([topic])
         if found["error_code"] == port.UNKNOWN_TOPIC:
@@ -65,9 +73,9 @@ class PythonClient:
         if found["error_code"]:
             raise errors.for_code(found["error_code"])(topic)
         replicas = min((len(partition["replica_nodes"]) for partition in found["partitions"]), default=0)
-        return Topic(str(found["topic_id"]).replace("-", ""), len(found["partitions"]), replicas)
+        return Topic(str(found.get("topic_id")).replace("-", ""), len(found["partitions"]), replicas)
 
-    @translated()
+    @call("reading the settings of topic {1}")
     def topic_settings(self, topic: str) -> dict[str, str]:
         found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
         # The library drops the error of a request that is denied.
@@ -77,47 +85,69 @@ class PythonClient:
             )
         return {name: entry["value"] for name, entry in entries.items()}
 
-    @translated()
-    def broker_count(self) -> int:
-        return len(self._admin.describe_cluster()["brokers"])
+    @call("listing the brokers")
+    def brokers(self) -> list[str]:
+        return [
+            port.address(each["host"], each["port"])
+            for each in self._admin.describe_cluster()["brokers"]
+            if not each.get("is_fenced")
+        ]
 
-    @translated()
+    @call("creating topic {1}")
     def create(self, topic: str, partitions: int, replicas: int, settings: Mapping[str, str]) -> None:
         with suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics(
                 {topic: {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}}
             )
 
-    @translated()
+    @call("adding partitions to topic {1}")
     def grow(self, topic: str, partitions: int) -> None:
         self._admin.create_partitions({topic: partitions})
 
-    @translated()
+    @call("deleting from topic {1}")
     def delete_before(self, topic: str, partition: int, offset: int) -> None:
         self._admin.delete_records({TopicPartition(topic, partition): offset})
 
-    @translated()
+    @call("listing the offsets of topic {1}")
     def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
         wanted = {TopicPartition(topic, partition): at for partition in partitions}
         found = self._admin.list_partition_offsets(wanted, isolation_level=int(committed))
         return {place.partition: answer.offset for place, answer in found.items()}
 
-    @translated()
-    def group_offsets(self, group: str, topic: str) -> Offsets:
-        found = self._admin.list_group_offsets(group)[group]
-        return {place.partition: answer.offset for place, answer in found.items() if place.topic == topic}
+    @call("reading the offsets of group {1}")
+    def group_offsets(self, group: str, topic: str, partitions: Iterable[int]) -> Offsets:
+        options = port.OFFSET_READER | {"group_id": group}
+        with closing(self._connect(KafkaConsumer, **options)) as consumer:
+            patience = port.CALL_SECONDS * 1000
+            found = {
+                each: consumer.committed(TopicPartition(topic, each), timeout_ms=patience)
+                for each in partitions
+            }
+        return {partition: offset for partition, offset in found.items() if offset is not None}
 
     def reader(self, topic: str, offsets: Offsets) -> "PythonReader":
         consumer = self._connect(KafkaConsumer, auto_offset_reset="none", group_instance_id=None)
         return PythonReader(consumer, topic, offsets)
 
-    def writer(self, transactional_id: str | None = None, group: str | None = None) -> "PythonWriter":
-        producer = self._connect(KafkaProducer, transactional_id=transactional_id, enable_idempotence=True)
+    def writer(
+        self,
+        transactional_id: str | None = None,
+        group: str | None = None,
+        max_bytes: int = port.USUAL_MAX_BYTES,
+    ) -> "PythonWriter":
+        producer = self._connect(
+            KafkaProducer,
+            transactional_id=transactional_id,
+            enable_idempotence=True,
+            batch_size=min(int(self._options["batch_size"]), max_bytes // 2),
+        )
         return PythonWriter(producer, group)
 
+    @call("joining group {2}")
     def member(self, topic: str, group: str) -> "PythonMember":
         return PythonMember(self._connect(KafkaConsumer, group_id=group), topic)
 
+    @closer
     def close(self) -> None:
         self._admin.close()
 
@@ -129,14 +159,14 @@ class PythonClient:
                 return kind(**options | fixed)
             except errors.KafkaTimeoutError as error:
                 logs_in = "SASL" in str(options.get("security_protocol"))
-                raise attempts.failure(self._servers, logs_in) from error
+                raise attempts.failure(self.connection.bootstrap_servers, logs_in) from error
             except (ValueError, RuntimeError) as error:
                 raise InputError(f"kafka-python refused its options: {error}") from error
 
 
 class PythonReader:
     def __init__(self, consumer: Any, topic: str, offsets: Offsets) -> None:
-        self._consumer = consumer
+        self._consumer, self.topic = consumer, topic
         self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
         consumer.assign(list(self._places.values()))
         for partition, offset in offsets.items():
@@ -160,18 +190,21 @@ class PythonReader:
         for partition, place in self._places.items():
             (self._consumer.pause if partition in partitions else self._consumer.resume)(place)
 
+    @closer
     def close(self) -> None:
         self._consumer.close(timeout_ms=port.CLOSE_SECONDS * 1000)
 
 
 class PythonWriter:
     def __init__(self, producer: Any, group: str | None) -> None:
-        self._producer = producer
+        self._producer, network = producer, producer._sender._client
+        network.await_ready = partial(_is_ready, network.await_ready)
         self._group = group
-        self._pending: list[Any] = []
+        self._pending: list[tuple[str, Any]] = []  # the topic and the future of each message
+        self._pending_bytes = 0
         self._in_transaction = False
 
-    @translated()
+    @call("fencing the shard's last owner")
     def fence(self) -> None:
         self._producer.init_transactions()
 
@@ -192,37 +225,48 @@ class PythonWriter:
         send, pending = self._producer.send, self._pending
         stamps: Iterable[int | None] = repeat(None) if timestamps is None else timestamps
         for key, value, timestamp in zip(keys, values, stamps, strict=False):
-            pending.append(send(topic, value, key, partition=partition, timestamp_ms=timestamp))
-            if len(pending) >= port.MAX_PENDING_SENDS:  # `send` itself never waits
+            pending.append((topic, send(topic, value, key, partition=partition, timestamp_ms=timestamp)))
+            self._pending_bytes += len(value or b"")
+            # `send` itself never waits for room.
+            if len(pending) >= port.MAX_PENDING_SENDS or self._pending_bytes > port.MAX_PENDING_BYTES:
                 self.flush()
 
-    @translated()
     def flush(self) -> None:
         """The library would commit a transaction even though one of its messages timed out."""
-        self._producer.flush()
-        for future in self._pending:
+        with suppress(errors.KafkaTimeoutError):
+            self._producer.flush(0.01)  # ends the lingering
+        for topic, future in self._pending:
             if not future.succeeded():
-                future.get()
+                with port.naming(f"writing to topic {topic}"), translated():
+                    future.get(port.CALL_SECONDS)
         self._pending.clear()
+        self._pending_bytes = 0
 
-    @translated()
     def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
         self.flush()
         places = {TopicPartition(topic, part): OffsetAndMetadata(offset) for part, offset in offsets.items()}
-        self._producer.send_offsets_to_transaction(places, generation or self._group)
+        self._end_transaction(places, generation or self._group)
+
+    @closer
+    def close(self) -> None:
+        if self._in_transaction:
+            closer(self._producer.abort_transaction)()
+        with suppress(errors.KafkaError):
+            self._producer.close(0)
+        self._producer._sender.force_close()  # `close` gives up before this if a message is pending
+
+    @call("committing a transaction")
+    def _end_transaction(self, places: object, group: object) -> None:
+        self._producer.send_offsets_to_transaction(places, group)
         self._producer.commit_transaction()
         self._in_transaction = False
 
-    def close(self) -> None:
-        # Neither an abort nor a close can be relied on to return while the brokers are away.
-        ends_within(port.CLOSE_SECONDS, self._abort_and_close)
 
-    def _abort_and_close(self) -> None:
-        if self._in_transaction:
-            with suppress(errors.KafkaError):
-                self._producer.abort_transaction()
-        with suppress(errors.KafkaError):
-            self._producer.close()
+def _is_ready(await_ready: Callable[..., bool], *arguments: object, **options: object) -> bool:
+    """If this raises for a dead coordinator, the library drops the request, and its caller waits for ever."""
+    with suppress(errors.KafkaConnectionError):
+        return await_ready(*arguments, **options)
+    return False
 
 
 class PythonMember:
@@ -231,7 +275,6 @@ class PythonMember:
     So the metadata is fetched before the first join, and any join that takes too long is an error.
     """
 
-    @translated()
     def __init__(self, consumer: Any, topic: str) -> None:
         self._consumer = consumer
         self._stable_at = time.monotonic()
@@ -239,7 +282,7 @@ class PythonMember:
         consumer.subscribe([topic])
         consumer.partitions_for_topic(topic)
 
-    @translated()
+    @call("taking part in the group")
     def poll(self, seconds: float) -> Assignment:
         self._consumer.poll(seconds * 1000, max_records=1)
         places = self._consumer.assignment()
@@ -252,6 +295,6 @@ class PythonMember:
             raise port.KafkaError(f"the group has not settled in {self._patience:.0f} s")
         return Assignment(frozenset(place.partition for place in places), generation)
 
+    @closer
     def close(self) -> None:
-        with suppress(errors.KafkaError):
-            self._consumer.close(timeout_ms=port.CLOSE_SECONDS * 1000)
+        self._consumer.close(timeout_ms=port.CLOSE_SECONDS * 1000)

@@ -40,6 +40,15 @@ def checked_option(name: str, value: object) -> tuple[str, object]:
         raise InputError(f"the Kafka option {name}: {error}") from error
 
 
+def upgrade_advice(refusal: str) -> str:
+    """What to add to confluent-kafka's refusal of an option, if it is one of kafka-python's."""
+    name = refusal.partition('"')[2].partition('"')[0].replace(".", "_")
+    if name not in KNOWN_OPTIONS:
+        return ""
+    renamed = "".join(f"rename it to {new}, or " for new, old in ALIASES.items() if old == name)
+    return f". {name} is kafka-python's, which is no longer the default: {renamed}pass --client kafka-python"
+
+
 class BootstrapLog(logging.Handler):
     """The library raises a bare timeout whatever went wrong, and tells the reasons only to its log."""
 

@@ -1,24 +1,26 @@
 """One shard's loop: take over, then a transaction for each batch."""
 
 import logging
-import threading
+import math
 import time
 from collections.abc import Callable
-from contextlib import closing
+from concurrent.futures import Future
+from contextlib import closing, suppress
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from consumers.kafka.background import Background
+from consumers.kafka.background import spawn
 from consumers.kafka.decoding import Decoder
+from consumers.kafka.health import Progress
 from consumers.kafka.intake import Intake
 from consumers.kafka.job import Job
 from consumers.kafka.key_spread import SpreadCheck
-from consumers.kafka.merging import MergingReader
+from consumers.kafka.merging import Ends, MergingReader
 from consumers.kafka.messages import Messages
-from consumers.kafka.monitoring import Metrics, ShardMonitor
+from consumers.kafka.monitoring import ShardMonitor
 from consumers.kafka.output import Output
 from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.state import JournalEntry, SnapshotEntry
@@ -52,10 +54,10 @@ class _AbandonedError(Exception):
     """The shard was stopped while it restored."""
 
 
-class Shard(threading.Thread):
-    """Each shard has a thread, so that its restores and commits hold up neither the others nor the group.
+class Shard:
+    """Each shard runs on a thread, so that its restores and commits hold up neither the others nor the group.
 
-    After any error memory may be ahead of Kafka. So the thread ends, and leaves `error` for the worker.
+    After any error memory may be ahead of Kafka. So the shard ends, and the worker starts a new one.
     """
 
     def __init__(
@@ -64,60 +66,69 @@ class Shard(threading.Thread):
         client: Client,
         job: Job,
         layout: TopicLayout,
-        metrics: Metrics,
+        monitor: ShardMonitor,
+        progress: Progress,
         generation: Callable[[], object],
+        ends: Callable[[], Ends],
     ) -> None:
-        super().__init__(name=f"shard-{number}", daemon=True)
         self.number = number
-        self._client, self._job, self._layout, self._generation = client, job, layout, generation
-        self._monitor = ShardMonitor(metrics, number)
+        self._client, self._job, self._layout = client, job, layout
+        self._monitor, self._progress, self._generation, self._ends = monitor, progress, generation, ends
         self._spread = SpreadCheck(client, job, number, layout.input.partitions)
+        self._committing: Future[None] | None = None
         self.stopping = False  # set by the worker: finish the batch and end
-        self.silent_seconds = 0.0  # raised by the worker, and reset by every sign of progress
+        self.silent_seconds = 0.0  # raised by the worker, and reset by every sign of life
         self.restored = False
         self.finished = False
-        self.error: Exception | None = None
 
     def run(self) -> None:
-        transactional_id = f"{self._job.state}.{self.number}"
-        try:
-            with (
-                closing(self._monitor),
-                closing(self._client.writer(transactional_id, self._job.group)) as writer,
-            ):
-                self._serve(writer, self._take_over(writer))
-        except _AbandonedError:
-            pass
-        except Exception as error:
-            self.error = error
+        job, layout = self._job, self._layout
+        with (
+            suppress(_AbandonedError),
+            closing(self._client.writer(f"{job.state}.{self.number}", job.group, layout.max_bytes)) as writer,
+            closing(Store(self._client, writer, job, layout, self.number, self._restore_heartbeat)) as store,
+        ):
+            self._take_over(store)
+            try:
+                self._serve(writer, store)
+            finally:
+                self._await_commit()
+            self._monitor.stopped(store.stream.stats, store.offsets)
+        if self.finished:
+            self._progress.caught_up(math.inf)
 
-    def _take_over(self, writer: Writer) -> Store:
+    def _take_over(self, store: Store) -> None:
         log.info("restore begun", extra={"shard": self.number})
-        began = time.monotonic()
-        store = Store(self._client, writer, self._job, self._layout, self.number, self._restore_heartbeat)
+        self._progress.activity, began = f"restoring from topic {self._job.state}", time.monotonic()
         store.take_over(self._await_generation)
         self._monitor.restored(time.monotonic() - began, store.stream.stats, store.offsets)
+        self._progress.offsets = store.offsets
         self._decoder, self.restored = Decoder(store.stream.reader), True
-        return store
 
     def _serve(self, writer: Writer, store: Store) -> None:
         """A second thread commits each batch. Under a backlog, the next one is clustered meanwhile."""
         output = Output(writer, self._job, self._layout, self.number, self._heartbeat)
         limit, applied = FIRST_BATCH_MESSAGES, store.offsets
-        with closing(self._open_input(store.offsets)) as source, Background() as committer:
+        with closing(self._open_input(store.offsets)) as source:
             intake = Intake(source)
             while not (self.stopping or intake.finished):
                 if source.lag(applied) < limit:
-                    committer.wait()  # reading early would only keep the newest messages for a later batch
-                self._heartbeat()
-                self._monitor.lag(source.lag(store.offsets))
-                if batch := self._next_batch(store, intake, limit, applied):
+                    self._await_commit()  # reading early would keep the newest messages for a later batch
+                self._progress.activity, self.silent_seconds = f"working on topic {self._job.input}", 0.0
+                batch = self._next_batch(store, intake, limit, applied)
+                self._await_commit()
+                if batch:
                     applied, limit = batch.entry.offsets, _next_limit(limit, batch)
-                    committer.hand_over(partial(self._commit, writer, store, output, batch))
-                else:
-                    committer.wait()
+                    self._committing = spawn(partial(self._commit, writer, store, output, batch))
+                elif not source.is_starved:
+                    self._progress.caught_up(self._ends().asked_at)
+            self._await_commit()
         self.finished = intake.finished
-        self._monitor.stopped(store.stream.stats, store.offsets)
+
+    def _await_commit(self) -> None:
+        if self._committing:
+            self._progress.activity = f"committing to topics {self._job.output} and {self._job.state}"
+            self._committing.result()
 
     def _next_batch(self, store: Store, intake: Intake, limit: int, applied: Offsets) -> Uncommitted | None:
         messages, stream, idle = intake.read(limit), store.stream, self._job.settings.idle
@@ -155,6 +166,7 @@ class Shard(threading.Thread):
         output.send_records(batch.records)
         output.send_dead_letters(batch.messages, batch.refusals)
         store.commit(batch.entry)
+        self._progress.committed(store.offsets)
         log.debug("transaction committed", extra={"shard": self.number, "offsets": store.offsets})
         self._monitor.repeated(batch.records.repeats)
         self._monitor.committed(
@@ -164,7 +176,7 @@ class Shard(threading.Thread):
     def _open_input(self, starts: Offsets) -> MergingReader:
         reader = self._client.reader(self._job.input, starts)
         patience = self._job.merge_wait.total_seconds()
-        return MergingReader(reader, starts, self._layout.stops, self._merge_times, patience)
+        return MergingReader(reader, starts, self._layout.stops, self._merge_times, patience, ends=self._ends)
 
     def _merge_times(self, messages: Messages) -> Times:
         """An event from the far future goes first, to be refused: waiting, it would block its partition."""
@@ -175,12 +187,14 @@ class Shard(threading.Thread):
 
     def _await_generation(self) -> object:
         while (generation := self._generation()) is None:
-            self._restore_heartbeat()
+            if self.stopping:
+                raise _AbandonedError
             time.sleep(0.02)
         return generation
 
     def _heartbeat(self) -> None:
         self.silent_seconds = 0.0
+        self._progress.working()
 
     def _restore_heartbeat(self) -> None:
         self._heartbeat()

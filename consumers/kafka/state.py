@@ -14,7 +14,6 @@ from consumers.kafka.port import Offsets
 from incdbscan import InputError
 
 FORMAT = b"incdbscan-state-1"
-CHUNK_BYTES = 2**19  # half of Kafka's default limit for a message
 
 
 class StateOwner(msgspec.Struct, frozen=True):
@@ -60,12 +59,12 @@ class SnapshotEntry(msgspec.Struct, tag="snapshot"):
 _decode = msgspec.msgpack.Decoder(Marker | EntryPart | JournalEntry | SnapshotEntry).decode
 
 
-def encoded(entry: Marker | JournalEntry | SnapshotEntry) -> Iterator[bytes]:
+def encoded(entry: Marker | JournalEntry | SnapshotEntry, chunk_bytes: int) -> Iterator[bytes]:
     """The values of an entry's messages."""
-    if not isinstance(entry, Marker) and len(entry.data) > CHUNK_BYTES:
-        *starts, last = range(0, len(entry.data), CHUNK_BYTES)
+    if not isinstance(entry, Marker) and len(entry.data) > chunk_bytes:
+        *starts, last = range(0, len(entry.data), chunk_bytes)
         for start in starts:
-            yield msgspec.msgpack.encode(EntryPart(entry.data[start : start + CHUNK_BYTES]))
+            yield msgspec.msgpack.encode(EntryPart(entry.data[start : start + chunk_bytes]))
         entry = msgspec.structs.replace(entry, data=entry.data[last:], chunks=len(starts))
     yield msgspec.msgpack.encode(entry)
 

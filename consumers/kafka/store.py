@@ -4,11 +4,14 @@ import logging
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from itertools import repeat
 
 from consumers.errors import with_flags
 from consumers.kafka import ownership, port, state
+from consumers.kafka.background import spawn
 from consumers.kafka.job import Job
 from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.state import JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
@@ -59,41 +62,34 @@ class Store:
         self._output_is_new = False
         self._journal_events = 0
         self._no_snapshot_before = 0.0
+        self._deleting: Future[None] | None = None
 
     def take_over(self, generation: Callable[[], object]) -> None:
         """Shut out the last owner, have the group confirm this one, and restore what was committed."""
         self._writer.fence()
-        shown = self._client.group_offsets(self._job.group, self._job.input)
-        shown = {partition: max(0, shown.get(partition, 0)) for partition in self._partitions}
-        marker = Marker(uuid.uuid4().hex)
+        self.offsets = dict.fromkeys(self._partitions, 0)
+        self.offsets |= self._client.group_offsets(self._job.group, self._job.input, self._partitions)
+        shown, marker = self.offsets, Marker(uuid.uuid4().hex)
         self._writer.begin()
         self._send(marker)
         self._writer.commit(self._job.input, shown, generation())
-        try:
-            former = self._restore(marker, has_run=any(shown.values()))
-        except ownership.ForeignStateError:
-            raise
-        except InputError as error:
-            if not self._job.rebuild:
-                raise ownership.unusable_state(self._job, error) from error
-            ownership.require_unused_for_rebuild(self._client, self._job, self._layout, self._shard)
-            log.warning("rebuilding", extra={"shard": self._shard, "reason": with_flags(error)})
-            former = None
-        self._output_is_new = (
-            former is None or former.output not in (None, self._job.output) or not self.stream.stats.steps
-        )
-        self._check_new_output()
+        with self._unless_fenced():
+            former = self._restore_or_discard(marker, has_run=any(shown.values()))
+            self._output_is_new = (
+                former is None or former.output not in (None, self._job.output) or not self.stream.stats.steps
+            )
+            self._check_new_output()
         if former is None:
             self._start_afresh()
         elif former != self._source or self.stream.settings != self._job.settings:
             self._adopt_settings()
         if self.offsets != shown:  # they expire, and operators reset them
-            self._writer.begin()
-            self._writer.commit(self._job.input, self.offsets)
+            self._commit_offsets()
 
     def before_records(self) -> None:
         """Another service that started on the same empty output may have written to it by now."""
-        self._check_new_output()
+        with self._unless_fenced():
+            self._check_new_output()
         self._output_is_new = False
 
     def entry(self, applied: Events, offsets: Offsets) -> JournalEntry | SnapshotEntry:
@@ -115,8 +111,37 @@ class Store:
         self._writer.commit(self._job.input, entry.offsets)
         self.offsets = entry.offsets
         if start is not None:
-            self._client.delete_before(self._job.state, self._shard, start)
+            self._delete_before(start)
             log.debug("snapshot written", extra={"shard": self._shard})
+
+    def close(self) -> None:
+        if self._deleting:
+            wait([self._deleting], port.CLOSE_SECONDS)
+
+    @contextmanager
+    def _unless_fenced(self) -> Iterator[None]:
+        """An owner that was frozen would take its successor's work for damage, and stop the service."""
+        try:
+            yield
+        except InputError:
+            self._commit_offsets()
+            raise
+
+    def _commit_offsets(self) -> None:
+        self._writer.begin()
+        self._writer.commit(self._job.input, self.offsets)
+
+    def _delete_before(self, offset: int) -> None:
+        """Kafka answers once every replica has deleted, so no commit waits for it.
+
+        If it fails or is skipped, the next snapshot's deletion makes up for it.
+        """
+        if self._deleting:
+            if not self._deleting.done():
+                return
+            with suppress(port.KafkaError):
+                self._deleting.result()
+        self._deleting = spawn(partial(self._client.delete_before, self._job.state, self._shard, offset))
 
     def _snapshot(self, offsets: Offsets) -> SnapshotEntry:
         began = time.thread_time()
@@ -126,7 +151,12 @@ class Store:
         return SnapshotEntry(self._batch, offsets, self._source, data)
 
     def _send(self, entry: Marker | JournalEntry | SnapshotEntry) -> None:
-        self._writer.send(self._job.state, self._shard, repeat(state.FORMAT), state.encoded(entry))
+        self._writer.send(
+            self._job.state,
+            self._shard,
+            repeat(state.FORMAT),
+            state.encoded(entry, self._layout.max_bytes // 2),
+        )
 
     def _check_new_output(self) -> None:
         has_own_partition = self._layout.partition_counts[self._job.output] >= len(self._layout.shards)
@@ -149,6 +179,18 @@ class Store:
         offsets = offsets_from(self._client, self._job.input, self._partitions, self._job.since)
         self._writer.begin()
         self.commit(self._snapshot(offsets))
+
+    def _restore_or_discard(self, marker: Marker, has_run: bool) -> StateOwner | None:
+        try:
+            return self._restore(marker, has_run)
+        except ownership.ForeignStateError:
+            raise
+        except InputError as error:
+            if not self._job.rebuild:
+                raise ownership.unusable_state(self._job, error) from error
+            ownership.require_unused_for_rebuild(self._client, self._job, self._layout, self._shard)
+            log.warning("rebuilding", extra={"shard": self._shard, "reason": with_flags(error)})
+            return None
 
     def _restore(self, marker: Marker, has_run: bool) -> StateOwner | None:
         """Returns what the snapshot says of its service, or None for a shard that is new."""
@@ -196,7 +238,7 @@ class Store:
     def _check_source(self, stored: StateOwner) -> None:
         now = self._source
         ownership.require_owner(stored, self._job)
-        if stored.topic_id != now.topic_id:
+        if self._layout.input.replaces(stored.topic_id):
             raise InputError(f"topic {now.topic} has since been deleted and created again")
         if stored.partitions != now.partitions:
             raise InputError(

@@ -3,15 +3,13 @@
 import logging
 import time
 from collections.abc import Generator, Iterable, Mapping
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
-
-import numpy as np
 
 from consumers.kafka import port
 from consumers.kafka.job import Job
-from consumers.kafka.merging import POLL_SECONDS
+from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Client, Offsets, Topic
 from incdbscan import InputError
@@ -19,10 +17,9 @@ from incdbscan import InputError
 log = logging.getLogger(__name__)
 
 USUAL_REPLICAS = 3
-STALL_SECONDS = 60
+CAUTIOUS_MAX_BYTES = 2**17  # for a topic whose limit may not be read
 KEEP_EVERYTHING = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-# Deleted records leave the disk a segment at a time.
-STATE_SETTINGS = {**KEEP_EVERYTHING, "segment.bytes": str(2**26)}
+SMALL_SEGMENTS = {"segment.bytes": str(2**26)}  # deleted records leave the disk a segment at a time
 
 
 @dataclass(frozen=True)
@@ -32,6 +29,7 @@ class TopicLayout:
     input: Topic
     shards: dict[int, list[int]]  # the input partitions of each shard
     partition_counts: dict[str, int]  # of the topics that the service writes to
+    max_bytes: int  # the least of their `max.message.bytes`
     stops: Offsets | None  # with --stop-at-end
 
 
@@ -39,19 +37,32 @@ def prepare_topics(client: Client, job: Job) -> TopicLayout:
     source = existing_topic(client, job.input)
     partitions = list(range(source.partitions))
     shards = {partition: [partition] for partition in partitions} if job.settings.key else {0: partitions}
-    _prepare_state_topic(client, job, len(shards))
-    written = dict.fromkeys([job.output, job.alerts, job.dead_letters])
-    counts = {
-        topic: ensure_topic(client, topic, len(shards), {}, job.replication_factor).partitions
-        for topic in written
-    }
-    for topic in dict.fromkeys([job.output, job.alerts]):
-        if "compact" in _settings_if_allowed(client, topic).get("cleanup.policy", ""):
+    limits, counts = [_prepare_state_topic(client, job, len(shards))], {}
+    for topic in dict.fromkeys([job.output, job.alerts, job.dead_letters]):
+        counts[topic] = ensure_topic(client, topic, len(shards), {}, job.replication_factor).partitions
+        settings = settings_if_allowed(client, topic)
+        if topic != job.dead_letters and "compact" in settings.get("cleanup.policy", ""):
             raise InputError(
                 f"topic {topic} is compacted, which would drop records; set cleanup.policy=delete on it"
             )
+        limits.append(max_bytes(settings))
     stops = client.offsets(job.input, partitions, port.END) if job.stop_at_end else None
-    return TopicLayout(source, shards, counts, stops)
+    return TopicLayout(source, shards, counts, min(limits), stops)
+
+
+def recheck_topics(client: Client, job: Job, layout: TopicLayout) -> TopicLayout:
+    """A topic that was deleted is not created again: its readers would not know that records are missing."""
+    counts = {}
+    for name in [job.input, job.state, *layout.partition_counts]:
+        if (topic := client.describe(name)) is None:
+            raise port.KafkaError(f"topic {name} does not exist; the service goes on once it does")
+        if name in layout.partition_counts:
+            counts[name] = min(topic.partitions, layout.partition_counts[name])
+    return replace(layout, partition_counts=counts)
+
+
+def max_bytes(settings: Mapping[str, str]) -> int:
+    return min(int(settings.get("max.message.bytes", CAUTIOUS_MAX_BYTES)), port.USUAL_MAX_BYTES)
 
 
 def existing_topic(client: Client, name: str) -> Topic:
@@ -101,27 +112,28 @@ def read_between(
     starts = {partition: start for partition, start in starts.items() if start < stops[partition]}
     if not starts:
         return
-    deadline = time.monotonic() + STALL_SECONDS
-    with closing(client.reader(topic, starts)) as reader:
-        while len(done := [each for each in starts if reader.position(each) >= stops[each]]) < len(starts):
-            reader.pause(done)
-            messages = reader.poll(POLL_SECONDS)
-            wanted = messages.offsets < np.array([stops[each] for each in messages.partitions.tolist()])
-            if wanted.any():
-                yield messages.take(wanted)
-                deadline = time.monotonic() + STALL_SECONDS
-            elif time.monotonic() > deadline:
-                raise port.KafkaError(f"Kafka has sent nothing of topic {topic} for {STALL_SECONDS} s")
+    reader = client.reader(topic, starts)
+    with closing(MergingReader(reader, starts, stops, lambda messages: messages.times)) as source:
+        while not source.finished:
+            if len(messages := source.read(port.MAX_POLL_MESSAGES)):
+                yield messages
 
 
-def _prepare_state_topic(client: Client, job: Job, shards: int) -> None:
-    topic = ensure_topic(client, job.state, shards, STATE_SETTINGS, job.replication_factor)
-    found = KEEP_EVERYTHING | _settings_if_allowed(client, job.state)
+def _prepare_state_topic(client: Client, job: Job, shards: int) -> int:
+    """Returns its `max.message.bytes`."""
+    with suppress(port.RefusedError):  # MSK Serverless forbids the size of segments
+        ensure_topic(client, job.state, shards, KEEP_EVERYTHING | SMALL_SEGMENTS, job.replication_factor)
+    topic = ensure_topic(client, job.state, shards, KEEP_EVERYTHING, job.replication_factor)
+    found = KEEP_EVERYTHING | settings_if_allowed(client, job.state)
     if wrong := [f"{name}={value}" for name, value in KEEP_EVERYTHING.items() if found[name] != value]:
         raise InputError(f"the state topic {job.state} would lose state; set {', '.join(wrong)} on it")
     _check_replicas(client, job, topic)
-    if topic.partitions >= shards:
-        return
+    if topic.partitions < shards:
+        _grow_state_topic(client, job, topic, shards)
+    return max_bytes(found)
+
+
+def _grow_state_topic(client: Client, job: Job, topic: Topic, shards: int) -> None:
     if not job.rebuild:
         raise InputError(
             f"{job.input} has {shards} partitions but the state topic {job.state} has {topic.partitions}: "
@@ -133,7 +145,7 @@ def _prepare_state_topic(client: Client, job: Job, shards: int) -> None:
 
 
 def _usual_replicas(client: Client) -> int:
-    return min(USUAL_REPLICAS, client.broker_count())
+    return min(USUAL_REPLICAS, len(client.brokers()))
 
 
 def _check_replicas(client: Client, job: Job, topic: Topic) -> None:
@@ -150,7 +162,7 @@ def _check_replicas(client: Client, job: Job, topic: Topic) -> None:
     log.error("the state has too few replicas", extra={"reason": problem})
 
 
-def _settings_if_allowed(client: Client, topic: str) -> dict[str, str]:
+def settings_if_allowed(client: Client, topic: str) -> dict[str, str]:
     try:
         return client.topic_settings(topic)
     except port.RefusedError as error:

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from consumers.kafka.connection import CLIENTS, Connection
-from tests.broker import LocalBroker, free_port, require_java
+from tests.broker import LocalBroker, free_port, require
 from tests.kafka.helpers import QUICK_GROUP
 
 
@@ -29,11 +29,11 @@ def one_client(broker):
 
 @pytest.fixture(scope="session")
 def private_broker(tmp_path_factory):
-    """A broker that tests may restart, and put ACLs on.
+    """A broker that tests may put ACLs on.
 
-    At `tls_address`, alice logs in with the password `open-sesame`.
+    At `tls_address`, alice logs in with the password `open-sesame`. She starts with no rights.
     """
-    require_java()
+    require("java", "mvn")
     directory = tmp_path_factory.mktemp("private-broker")
     store, certificate = directory / "broker.p12", directory / "broker.pem"
     keytool = ["keytool", "-keystore", store, "-storepass", "secret", "-alias", "broker"]
@@ -45,7 +45,7 @@ def private_broker(tmp_path_factory):
         "ssl.keystore.location": store,
         "ssl.keystore.password": "secret",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS",
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
     }

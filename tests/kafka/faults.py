@@ -51,7 +51,7 @@ class Drill:
         self.rng = random.Random(seed)
         self.topic = f"drill-{uuid.uuid4().hex[:8]}"
         self.partitions = partitions
-        self.events = iter(_eventful_stream(seed, keys=1 if partitions == 1 else 2 * partitions))
+        self.events = iter(eventful_stream(seed, keys=1 if partitions == 1 else 2 * partitions))
         self.inflicted = Counter()
         ensure_topic(self.client, self.topic, partitions, KEEP_EVERYTHING)
 
@@ -71,17 +71,21 @@ class Drill:
                 self.inflicted["kill between phases"] += 1
         self.inflicted[fault] += 1
 
+    def reconnect(self):
+        self.client.close()
+        self.client = self.connection.open()
+
     def outputs(self):
         """For each group, the committed messages of its topics, once both have read all the input."""
         self._feed()
         with ExitStack() as stack:
-            workers = [stack.enter_context(self._worker(group, "--stop-at-end")) for group in ("hit", "calm")]
+            workers = [stack.enter_context(self.worker(group, "--stop-at-end")) for group in ("hit", "calm")]
             assert [worker.finish() for worker in workers] == [0, 0], [worker.log[-3:] for worker in workers]
         return self._output("hit"), self._output("calm")
 
     def _kill_within(self, phase):
         self._feed()
-        with self._worker() as worker:
+        with self.worker() as worker:
             self._await_moment(worker, phase)
         begun, ended = (sum(line["event"] == event for line in worker.log) for event in PHASES[phase])
         return begun > ended
@@ -89,68 +93,72 @@ class Drill:
     def _freeze(self):
         """The sleeper wakes, in or just after a transaction, while its successor is at work."""
         self._feed()
-        with self._worker() as sleeper:
+        with self.worker() as sleeper:
             self._await_moment(sleeper, "transaction")
             sleeper.send_signal(signal.SIGSTOP)
             self._feed()
-            with self._worker() as successor:
+            with self.worker() as successor:
                 self._await_moment(successor, "transaction")
                 asleep = len(sleeper.log)
                 sleeper.send_signal(signal.SIGCONT)
                 self._feed()
                 sleeper.wait_for("assigned", after=asleep)
-                self._catch_up(sleeper, successor)
+                self.catch_up(sleeper, successor)
 
     def _restart_broker(self):
         self._feed()
-        with self._worker() as worker:
+        with self.worker() as worker:
             self._await_moment(worker, "transaction")
-            self.client.close()
             self.broker.restart()
-            self.client = self.connection.open()
+            self.reconnect()
             self._feed()
-            self._catch_up(worker)
+            self.catch_up(worker)
 
     def _await_moment(self, worker, phase):
         worker.wait_for(PHASES[phase][0])
         time.sleep(self.rng.random() ** 2 * MAX_DELAY_SECONDS[phase])
 
-    def _catch_up(self, *workers):
-        try:
+    def catch_up(self, *workers):
+        with workers[0].explaining(), workers[-1].explaining():
             wait_until(lambda: has_caught_up(self.client, f"{self.topic}.hit", self.topic))
-        except AssertionError as error:
-            error.add_note(str([worker.log[-20:] for worker in workers]))
-            raise
         for worker in workers:
             worker.terminate()
         assert all(worker.finish() == 0 for worker in workers), [worker.log[-3:] for worker in workers]
 
     def _feed(self):
+        publish(self.client, self.topic, self.next_events(EVENTS_PER_FEED * self.partitions))
+
+    def next_events(self, count):
         """A feed does not end with a fast clock's event, which would be believed at the end of the input."""
-        events = [next(self.events) for _ in range(EVENTS_PER_FEED * self.partitions)]
+        events = [next(self.events) for _ in range(count)]
         while isinstance(events[-1], dict) and events[-1]["id"] == "fast":
             events.append(next(self.events))
-        publish(self.client, self.topic, events)
+        return events
 
-    def _worker(self, group="hit", *more):
+    def worker(self, group="hit", *more):
         name = f"{self.topic}.{group}"
         topics = f"--input {self.topic} --group {name} --output {name} --alerts {name}.alerts"
         key = "--key site" if self.partitions > 1 else ""
         return WorkerProcess(self.connection, *f"{topics} {OPTIONS} {key}".split(), *more)
 
     def _output(self, group):
-        found = {}
-        for kind, suffix in {"records": "", "alerts": ".alerts", "dead letters": ".dead-letters"}.items():
-            messages = read_all(self.client, f"{self.topic}.{group}{suffix}")
-            found[kind] = list(zip(messages.partitions.tolist(), messages.keys, messages.values, strict=True))
-        return found
+        name = f"{self.topic}.{group}"
+        return committed_output(self.client, name, f"{name}.alerts", f"{name}.dead-letters")
+
+
+def committed_output(client, *topics):
+    found = {}
+    for kind, topic in zip(["records", "alerts", "dead letters"], topics, strict=True):
+        messages = read_all(client, topic)
+        found[kind] = list(zip(messages.partitions.tolist(), messages.keys, messages.values, strict=True))
+    return found
 
 
 def idle_records(output):
     return sum(b'"idle":true' in value for _, _, value in output["records"])
 
 
-def _eventful_stream(seed, keys):
+def eventful_stream(seed, keys):
     """Endless, with moves, deletes of live and of unknown ids, broken messages, repeats and fast clocks."""
     rng = random.Random(seed)
     events = stream(10_000, seed, keys)

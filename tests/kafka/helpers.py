@@ -8,7 +8,8 @@ import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 
 import numpy as np
 import pytest
@@ -84,9 +85,18 @@ def wait_until(condition, pause=0.02):
         time.sleep(pause)
 
 
+def http_get(address, path):
+    """The status and the text, or nothing while nobody listens."""
+    with closing(HTTPConnection(address)) as connection, suppress(ConnectionError):
+        connection.request("GET", path)
+        answer = connection.getresponse()
+        return answer.status, answer.read().decode()
+    return None, ""
+
+
 def has_caught_up(client, group, topic):
     ends = client.offsets(topic, range(client.describe(topic).partitions), port.END)
-    return client.group_offsets(group, topic) == ends
+    return client.group_offsets(group, topic, ends) == ends
 
 
 def job_for(topic, settings, **changes):
@@ -96,14 +106,14 @@ def job_for(topic, settings, **changes):
 
 
 def run_to_end(client, job):
-    Worker(client, job, Metrics()).run()
+    Worker(client.connection, job, Metrics()).run()
 
 
 @contextmanager
 def running(client, job):
     """A worker on a thread. Yields its metrics, and the future of its run."""
     metrics = Metrics()
-    worker = Worker(client, job, metrics)
+    worker = Worker(client.connection, job, metrics)
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(worker.run)
         try:
@@ -150,6 +160,14 @@ class WorkerProcess(subprocess.Popen):
             return any(line["event"] in events for line in self.log[after:])
 
         wait_until(logged, pause=0.001)
+
+    @contextmanager
+    def explaining(self):
+        try:
+            yield
+        except AssertionError as error:
+            error.add_note("\n".join(map(str, self.log[-20:])))
+            raise
 
     def _listen(self):
         for line in self.stderr:

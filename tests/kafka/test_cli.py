@@ -1,23 +1,24 @@
 """`produce`, `run` and `replay --topic` as a user calls them."""
 
 import json
+import socket
 import time
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
-from urllib.error import URLError
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from click.testing import CliRunner
 
 from consumers.cli.main import main
-from consumers.kafka.connection import CLIENTS, Connection
+from consumers.kafka.connection import Connection
+from consumers.kafka.endpoints import serving
+from consumers.kafka.monitoring import Metrics
 from consumers.kafka.topics import ensure_topic
 from tests.broker import free_port
 from tests.kafka.helpers import (
     ON_BROKER,
     WorkerProcess,
-    has_caught_up,
+    http_get,
     incdbscan,
     publish,
     read_all,
@@ -117,6 +118,17 @@ def test_produce_refuses_a_topic_that_would_drop_the_events(broker, one_client, 
     assert not len(read_all(one_client, topic))
 
 
+def test_produce_sends_nothing_if_kafka_would_refuse_the_last_event(broker, one_client, topic, tmp_path):
+    now = int(time.time())
+    (tmp_path / "rows.csv").write_text(f"id,time\na,{now + 7200}\nb,{now}\n")
+    ensure_topic(one_client, topic, 1, {"message.timestamp.after.max.ms": "3600000"})
+    result = invoke(
+        "produce", tmp_path / "rows.csv", "--topic", topic, *FIELDS, "--bootstrap-servers", broker, status=2
+    )
+    assert "dated ahead by more than 1h" in result.stderr
+    assert not len(read_all(one_client, topic))
+
+
 def test_the_service_may_not_read_its_own_output(broker):
     arguments = ["--input", "a", "--output", "a", "--group", "g", "--bootstrap-servers", broker]
     assert "--input and --output must be different" in invoke("run", *arguments, *SETTINGS, status=2).stderr
@@ -126,10 +138,8 @@ def test_metrics_health_and_a_clean_stop(broker, one_client, topic):
     port = free_port()
 
     def get(path):
-        try:
-            return build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}").read().decode()
-        except URLError:
-            return None
+        status, text = http_get(f"127.0.0.1:{port}", path)
+        return text if status == 200 else None
 
     publish(one_client, topic, [*stream(100), b"broken"])
     with WorkerProcess(Connection(broker), *topics(topic), *SETTINGS, "--metrics-port", port) as worker:
@@ -148,27 +158,13 @@ def test_metrics_health_and_a_clean_stop(broker, one_client, topic):
     assert events[-1] == "stopped"
 
 
-@pytest.mark.parametrize("name", CLIENTS)
-def test_sasl_over_tls(private_broker, name, topic, tmp_path, monkeypatch):
-    config = tmp_path / "config.toml"
-    config.write_text(f"""
-        bootstrap_servers = "{private_broker.tls_address}"
-        client = "{name}"
-        [kafka]
-        security_protocol = "SASL_SSL"
-        ssl_ca_location = '{private_broker.certificate}'
-        sasl.mechanism = "PLAIN"
-        "sasl.username" = "alice"
-        {"bootstrap_timeout_ms = 3000" if name == "kafka-python" else ""}
-    """)
-    command = ["run", "--config", config, *topics(topic), *SETTINGS, "--stop-at-end", "--log-level", "debug"]
-    with closing(Connection(private_broker.address).open()) as client:
-        publish(client, topic, stream(50))
-        monkeypatch.setenv("INCDBSCAN_KAFKA_SASL_PASSWORD", "open-barley")
-        refused = incdbscan(*command)
-        monkeypatch.setenv("INCDBSCAN_KAFKA_SASL_PASSWORD", "open-sesame")
-        admitted = incdbscan(*command)
-        assert (refused.returncode, admitted.returncode) == (1, 0)
-        assert "login; check the SASL mechanism, user and password" in refused.stderr.splitlines()[-1]
-        assert "open-" not in refused.stdout + refused.stderr + admitted.stdout + admitted.stderr
-        wait_until(lambda: has_caught_up(client, topic, topic))
+def test_metrics_are_served_on_ipv6():
+    if not has_ipv6_loopback():
+        pytest.skip("this machine has no IPv6")
+    with serving("::1", port := free_port(), Metrics().registry, {"/ready": lambda: "restoring"}):
+        assert http_get(f"[::1]:{port}", "/ready") == (503, "restoring\n")
+
+
+def has_ipv6_loopback():
+    with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+        return True

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from consumers.kafka import merging
-from consumers.kafka.merging import MergingReader
+from consumers.kafka.merging import Ends, MergingReader
 from consumers.kafka.messages import Messages
+from consumers.kafka.port import KafkaError
 
 
 class ListReader:
     """Delivers lists of timestamps as partitions, a random few of one partition at a time."""
+
+    topic = "events"
 
     def __init__(self, partitions, seed=0):
         self.partitions, self.positions, self.paused = partitions, [0] * len(partitions), ()
@@ -75,3 +78,45 @@ def test_a_partition_far_ahead_of_a_slow_one_is_paused(monkeypatch):
         source.read(10)
     assert source.offsets[0] == 0
     assert reader.positions[0] < 30
+
+
+def live_source(reader, now, ends):
+    return MergingReader(
+        reader, {0: 0, 1: 0}, None, by_timestamp, 1.0, lambda: now[0], lambda: Ends(ends(), now[0])
+    )
+
+
+def drained(source):
+    return [stamp for _ in range(40) for stamp in source.read(10).timestamps.tolist()]
+
+
+def test_an_open_transaction_on_one_partition_holds_the_others_up_for_a_bounded_time():
+    now, reader = [0.0], ListReader([[5, 6], []])
+    reader.end = lambda partition: 2
+    source = live_source(reader, now, lambda: {0: 2, 1: 0})
+    assert drained(source) == []
+    now[0] = 1.5
+    assert drained(source) == [5, 6]
+
+
+def test_an_event_dated_ahead_holds_its_partition_up_for_a_bounded_time():
+    now, reader = [0.0], ListReader([[40_000, 1], [1]])
+    source = live_source(reader, now, lambda: dict(enumerate(map(len, reader.partitions))))
+    found = []
+    for now[0] in (0.0, 0.6, 1.2):  # the other partition is never quiet for a second
+        reader.partitions[1].append(2)
+        found.append(drained(source))
+    assert [40_000 in each for each in found] == [False, False, True]
+    assert sorted(stamp for each in found for stamp in each) == [1, 1, 2, 2, 2, 40_000]
+
+
+def test_a_partition_that_is_behind_is_awaited_until_that_is_an_error():
+    now = [0.0]
+    reader = ListReader([[5, 6], []])
+    reader.end = lambda partition: 2
+    source = live_source(reader, now, lambda: {0: 2, 1: 2})
+    for now[0] in (0.0, 10.0):
+        assert drained(source) == []
+    with pytest.raises(KafkaError, match="nothing of partition 1 of topic events"):
+        for _ in range(10):
+            drained(source)

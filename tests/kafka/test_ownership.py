@@ -1,21 +1,16 @@
 """Starts that would lose state, or mislead the readers of a topic."""
 
 import json
-import logging
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, KafkaAdminClient, ResourcePattern, ResourceType
 
-from consumers.kafka.connection import CLIENTS, Connection
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
 from incdbscan import InputError
 from incdbscan.stream import Settings
-from tests.broker import LocalBroker, require_java
 from tests.kafka.helpers import (
     ON_BROKER,
-    QUICK_GROUP,
     has_caught_up,
     job_for,
     publish,
@@ -30,56 +25,6 @@ from tests.kafka.helpers import (
 pytestmark = ON_BROKER
 SETTINGS = Settings(("x", "y"), 0.4, 4, window=200, id="id", time="time", warm_up=0)
 OTHER = replace(SETTINGS, eps=0.5)
-
-
-@pytest.fixture
-def cluster(tmp_path_factory):
-    require_java()
-    with LocalBroker(tmp_path_factory.mktemp("cluster"), "--nodes=3") as cluster:
-        yield cluster
-
-
-@pytest.mark.parametrize("name", CLIENTS)
-def test_a_check_that_is_denied_is_logged_and_skipped(private_broker, topic, name, caplog):
-    job = job_for(topic, SETTINGS)
-    only_write = ACL(
-        "User:ANONYMOUS",
-        "*",
-        ACLOperation.WRITE,
-        ACLPermissionType.ALLOW,
-        ResourcePattern(ResourceType.TOPIC, job.output),
-    )
-    with closing(Connection(private_broker.address, name, QUICK_GROUP).open()) as client:
-        publish(client, job.output, [b'{"type":"alert"}'])
-        with closing(KafkaAdminClient(bootstrap_servers=private_broker.address)) as admin:
-            assert admin.create_acls([only_write])["succeeded"]
-        publish(client, topic, stream(20))
-        run_to_end(client, job)
-        assert has_caught_up(client, job.group, topic)
-    assert (
-        "cannot check a topic's settings" in caplog.text
-        and "cannot check that a topic is unused" in caplog.text
-    )
-
-
-def test_the_state_gets_three_replicas_on_three_brokers(cluster, topic, caplog):
-    for name in CLIENTS:
-        with closing(Connection(cluster.address, name, QUICK_GROUP).open()) as client:
-            job = job_for(f"{topic}-{name}", SETTINGS)
-            publish(client, job.input, stream(20))
-            run_to_end(client, job)
-            assert [client.describe(each).replicas for each in (job.state, job.output)] == [3, 3]
-            assert client.topic_settings(job.state)["min.insync.replicas"] == "2"
-    with closing(Connection(cluster.address, "confluent", QUICK_GROUP).open()) as client:
-        frail = replace(job_for(topic, SETTINGS), input=job.input)
-        ensure_topic(client, frail.state, 1, KEEP_EVERYTHING, replicas=1)
-        with pytest.raises(InputError, match="replication factor of 1; raise it to 3"):
-            run_to_end(client, frail)
-        run_to_end(client, replace(frail, replication_factor=1))
-        run_to_end(client, frail)  # as after an upgrade
-    assert [record.message for record in caplog.records if record.levelno == logging.ERROR].count(
-        "the state has too few replicas"
-    ) == 1
 
 
 @pytest.mark.parametrize("option", ["output", "alerts"])

@@ -1,18 +1,29 @@
-"""One suite over both client libraries."""
+"""One suite over both client libraries and the port in memory."""
 
 import socket
-from contextlib import closing
+import threading
+from contextlib import closing, nullcontext
 from dataclasses import replace
 
 import pytest
 
-from consumers.kafka import port
+from consumers.kafka import background, port
 from consumers.kafka.connection import CLIENTS, Connection
 from consumers.kafka.topics import ensure_topic
 from incdbscan import InputError
-from tests.kafka.helpers import ON_BROKER, read_all, wait_until
+from tests.kafka.helpers import ON_BROKER, QUICK_GROUP, read_all, wait_until
+from tests.kafka.memory import MemoryCluster
 
 pytestmark = ON_BROKER
+
+
+@pytest.fixture(params=[*CLIENTS, "memory"])
+def client(request, broker):
+    connection = (
+        MemoryCluster() if request.param == "memory" else Connection(broker, request.param, QUICK_GROUP)
+    )
+    with closing(connection.open()) as client:
+        yield client
 
 
 def open_transaction(client, topic, *values):
@@ -30,14 +41,19 @@ def joined(member):
     return assignments[-1]
 
 
-def test_topics_are_created_described_and_grown(client, one_client, topic):
+def test_topics_are_created_described_and_grown(client, topic):
     assert client.describe(topic) is None
     assert ensure_topic(client, topic, 2, {"retention.ms": "-1"}).partitions == 2
     client.create(topic, 5, 1, {})
     assert client.topic_settings(topic)["retention.ms"] == "-1"
     client.grow(topic, 3)
     wait_until(lambda: client.describe(topic).partitions == 3)
-    assert client.describe(topic) == one_client.describe(topic)
+
+
+def test_the_clients_describe_a_topic_alike(broker, one_client, topic):
+    with closing(Connection(broker, "kafka-python").open()) as other:
+        assert ensure_topic(one_client, topic, 2, {}) == other.describe(topic)
+        assert one_client.brokers() == other.brokers() != []
 
 
 def test_a_new_writer_fences_the_old_and_hides_its_open_transaction(client, topic):
@@ -51,7 +67,7 @@ def test_a_new_writer_fences_the_old_and_hides_its_open_transaction(client, topi
         with pytest.raises(port.KafkaError):
             old.commit(topic, {0: 9})
     assert read_all(client, topic).values.tolist() == [b"kept"]
-    wait_until(lambda: client.group_offsets(topic, topic) == {0: 7})
+    wait_until(lambda: client.group_offsets(topic, topic, [0]) == {0: 7})
 
 
 def test_the_group_refuses_a_commit_from_a_member_that_has_left(client, topic):
@@ -106,8 +122,8 @@ def test_keys_are_hashed_as_java_does(client, topic):
 
 
 @pytest.mark.parametrize("codec", ["gzip", "lz4", "snappy", "zstd"])
-def test_the_default_client_reads_compressed_input(broker, topic, codec):
-    with closing(Connection(broker).open()) as client:
+def test_compressed_input_is_read(connection, topic, codec):
+    with closing(connection.open()) as client:
         ensure_topic(client, topic, 1, {"compression.type": codec})
         with closing(client.writer()) as writer:
             writer.send(topic, 0, [None], [b"squeezed"])
@@ -137,3 +153,20 @@ def test_an_unreachable_broker_is_named(name, monkeypatch):
 def test_a_wrong_option_is_named(connection, options, message):
     with pytest.raises(InputError, match=message):
         replace(connection, options=options).open()
+
+
+@pytest.mark.parametrize(
+    ("name", "step"), [("ssl_cafile", "rename it to ssl_ca_location, or pass"), ("max_block_ms", ": pass")]
+)
+def test_an_option_that_only_kafka_python_knows_names_the_upgrade_step(broker, name, step):
+    with pytest.raises(InputError, match=f"{name} is kafka-python's.*{step} --client kafka-python$"):
+        Connection(broker, options={name: "1000"}).open()
+
+
+def test_a_call_that_never_returns_ends_at_its_deadline(monkeypatch):
+    monkeypatch.setattr(port, "CALL_SECONDS", 0.05)
+    released = threading.Event()
+    hanging = background.request(nullcontext, "describing topic {0}")(lambda topic: released.wait())
+    with pytest.raises(port.KafkaError, match=r"not answered in 0.05 s \(describing topic events\)"):
+        hanging("events")
+    released.set()

@@ -23,9 +23,8 @@ ENTRIES = [
 
 
 @pytest.fixture
-def values(monkeypatch):
-    monkeypatch.setattr(state, "CHUNK_BYTES", 8)
-    return [value for entry in ENTRIES for value in state.encoded(entry)]
+def values():
+    return [value for entry in ENTRIES for value in state.encoded(entry, 8)]
 
 
 def stored(values):

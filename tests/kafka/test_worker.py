@@ -14,7 +14,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from consumers.errors import RunError
-from consumers.kafka import port, shard, state, store, worker
+from consumers.kafka import port, shard, store, worker
 from consumers.kafka.store import Store
 from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
 from incdbscan import InputError, Stream
@@ -287,10 +287,10 @@ def test_state_that_does_not_fit_stops_the_service_unless_it_may_rebuild(one_cli
     assert steps == list(range(len(read_all(one_client, topic))))
 
 
-def test_a_change_of_partitions_stops_a_running_service(one_client, topic, monkeypatch):
-    monkeypatch.setattr(worker, "INPUT_CHECK_SECONDS", 0)
+def test_a_change_of_partitions_stops_a_running_service(one_client, topic):
     ensure_topic(one_client, topic, 1, {})
-    with running(one_client, job_for(topic, SETTINGS, stop_at_end=False)) as (_, run):
+    with running(one_client, job_for(topic, SETTINGS, stop_at_end=False)) as (metrics, run):
+        wait_until(lambda: shards_of(metrics))
         one_client.grow(topic, 2)
         with pytest.raises(InputError, match="number of partitions changed"):
             run.result(60)
@@ -313,7 +313,6 @@ def test_a_commit_that_fails_after_the_step_loses_and_repeats_nothing(client, to
         commit(*arguments)
 
     monkeypatch.setattr(Store, "commit", failing)
-    monkeypatch.setattr(state, "CHUNK_BYTES", 1000)
     events, job = stream(1000), job_for(topic, SETTINGS)
     publish(client, topic, events)
     run_to_end(client, job)
