@@ -17,6 +17,7 @@ NAMES = (
     "replay",
     "backtest",
     "service",
+    "messages",
     "tune",
     "detection",
 )

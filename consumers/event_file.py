@@ -23,8 +23,10 @@ from incdbscan.stream import (
     Fields,
     NameIndex,
     Wanted,
+    envelope_names,
     infer_formats,
     numeric_shares,
+    row_names,
 )
 
 SKIP_ADVICE = "; --skip-bad-rows leaves such rows out"
@@ -53,10 +55,12 @@ class EventFile:
 
     def numeric_columns(self) -> list[str]:
         """The named columns that hold a number in nearly every row."""
-        tables = [chunk.table for chunk in self.load(Wanted(()), everything=lambda: self.format.columns)]
+        chunks = self.load(Wanted(()), lambda: [*self.format.columns, *row_names(self.format.columns)])
+        tables = [chunk.table for chunk in chunks]
         if not any(map(len, tables)):
             raise InputError(f"{self._source.name} has no rows")
         names = [name for name in self.format.columns if name and self.format.columns.count(name) == 1]
+        names = row_names(names) or names
         shares = numeric_shares(tables, names, self.format.decimal)
         return [name for name, share in zip(names, shares, strict=True) if share >= NUMERIC_SHARE]
 
@@ -147,7 +151,7 @@ class EventFile:
                 yield Events.from_arrow(batch.rename_columns(table.column_names), widths)
 
     def _require_columns(self, fields: Fields) -> None:
-        known = NameIndex(self.format.columns, self._source.name)
+        known = NameIndex(self.format.columns + envelope_names(self.format.columns), self._source.name)
         for name in fields.required if self.format.columns else ():
             if not known.needed_for([name]):
                 raise known.missing(name)

@@ -1,15 +1,16 @@
-"""The options that say how to reach Kafka."""
+"""The options that say how to reach Kafka, and a schema registry."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from consumers.cli.command import config_table
 from consumers.kafka.connection import CLIENTS, DEFAULT_SERVERS, Connection
 
-VARIABLE_PREFIX = "INCDBSCAN_KAFKA_"
+if TYPE_CHECKING:
+    from consumers.kafka.registry import Registry
 
 
 def connection_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -19,7 +20,7 @@ def connection_options(function: Callable[..., None]) -> Callable[..., None]:
         default=DEFAULT_SERVERS,
         metavar="HOST:PORT,...",
         help="The Kafka brokers. TLS, SASL and other client options go in the config's [kafka] table, "
-        f"or in {VARIABLE_PREFIX}* variables.",
+        "or in INCDBSCAN_KAFKA_* variables.",
     )
     client = click.option(
         "--client", type=click.Choice(CLIENTS), default=CLIENTS[0], help="confluent is faster, and an extra."
@@ -29,11 +30,35 @@ def connection_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def connection_from(arguments: dict[str, Any]) -> Connection:
     """Takes its options out of a command's `arguments`."""
-    options = dict(_flattened(config_table("kafka")))
+    return Connection(arguments.pop("bootstrap_servers"), arguments.pop("client"), _client_options("kafka"))
+
+
+def registry_option(function: Callable[..., None]) -> Callable[..., None]:
+    """Add `--schema-registry`, for `registry_from`."""
+    return click.option(
+        "--schema-registry",
+        metavar="URL",
+        help="For Avro, Protobuf and JSON Schema messages. Credentials and TLS go in the config's [registry] "
+        "table, or in INCDBSCAN_REGISTRY_* variables.",
+    )(function)
+
+
+def registry_from(arguments: dict[str, Any]) -> "Registry | None":
+    """Takes its option out of a command's `arguments`."""
+    if not (url := arguments.pop("schema_registry")):
+        return None
+    from consumers.kafka.registry import Registry
+
+    return Registry(url, _client_options("registry"))
+
+
+def _client_options(table: str) -> dict[str, Any]:
+    """A table of the config, and the variables that override it."""
+    options, prefix = dict(_flattened(config_table(table))), f"INCDBSCAN_{table.upper()}_"
     for name, value in os.environ.items():
-        if name.startswith(VARIABLE_PREFIX):
-            options[name.removeprefix(VARIABLE_PREFIX).lower()] = value
-    return Connection(arguments.pop("bootstrap_servers"), arguments.pop("client"), options)
+        if name.startswith(prefix):
+            options[name.removeprefix(prefix).lower()] = value
+    return options
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,16 +5,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import click
 
-from consumers.cli.connection import connection_from, connection_options
+from consumers.cli.connection import connection_from, connection_options, registry_from, registry_option
 from consumers.cli.values import MOMENT
 from consumers.formats.source import Source
 from consumers.kafka.connection import Connection
 from incdbscan import InputError
 from incdbscan.stream import Events, Fields, Settings
+
+if TYPE_CHECKING:
+    from consumers.kafka.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Origin:
     since: datetime | None = None
     until: datetime | None = None
     title: str | None = None
+    registry: "Registry | None" = None
 
     @property
     def path(self) -> str | None:
@@ -76,6 +80,7 @@ def source_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option("--from", "since", type=MOMENT, help="With --topic: the first time to read, in ISO 8601.")
     @click.option("--until", type=MOMENT, help="With --topic: stop before this time.")
     @connection_options
+    @registry_option
     @functools.wraps(function)
     def gathered(**arguments: Any) -> None:
         source = _origin(arguments)
@@ -94,11 +99,12 @@ def _origin(arguments: dict[str, Any]) -> Origin:
             raise InputError("name a FILE to read (- is standard input), or a --topic")
         if since and until and since >= until:
             raise InputError("--from must be earlier than --until")
-        return Origin(None, topic, connection, since, until)
+        return Origin(None, topic, connection, since, until, registry=registry_from(arguments))
     # A FILE overrides a topic from the config or the environment, as a flag would.
     source_of = click.get_current_context().get_parameter_source
     if click.core.ParameterSource.COMMANDLINE in map(source_of, ("topic", "since", "until")):
         raise InputError("--topic, --from and --until are for Kafka; a FILE is read whole")
+    del arguments["schema_registry"]
     return Origin(Source(file, skip_bad_rows))
 
 
@@ -115,6 +121,11 @@ def history(source: Origin, fields: Fields) -> Iterator[History]:
 
         assert source.connection is not None and source.topic is not None
         with read_topic(
-            source.connection, source.topic, fields, since=source.since, until=source.until
+            source.connection,
+            source.topic,
+            fields,
+            since=source.since,
+            until=source.until,
+            registry=source.registry,
         ) as topic:
             yield History(topic, iter(topic))

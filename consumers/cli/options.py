@@ -13,7 +13,8 @@ from incdbscan.stream import Fields, Settings, make_settings, parse_settings
 
 Callback = Callable[..., None]
 
-# For each setting, a word for its value, and its help. The library reads the values, and holds the defaults.
+# For each setting, a word for its value (none for a switch), and its help.
+# The library reads the values, and holds the defaults.
 OPTIONS = {
     "features": ("a,b", "The numeric fields that make a point, such as x,y, position.lat or a whole array."),
     "eps": ("distance", "Points this close are neighbours. With --metric geo: 500m, 2km."),
@@ -32,6 +33,10 @@ OPTIONS = {
         "How --time is written: a pattern such as '%d/%m/%Y %H:%M', day-first, month-first, s, ms, us or ns.",
     ),
     "decimal": ("mark", "point or comma: what 1,234 and 1.234 mean in text. A file's other rows may tell."),
+    "debezium": (
+        "",
+        "Whether an op of d, or a true __deleted, deletes. Debezium's envelopes need no option.",
+    ),
     "scale": ("scale", "A divisor for each feature, or standard or robust to fit them."),
     "scale_events": ("n", "Events to hold back and fit --scale on.  [default: 10000, or a day's worth]"),
     "lags": ("n", "Make a point of the last N events' features.  [default: 1]"),
@@ -66,7 +71,7 @@ def open_settings_options(function: Callback) -> Callback:
 
 def field_options(function: Callback) -> Callback:
     """The options that name an event's fields and their formats, passed on as `fields`."""
-    names = ("features", "id", "time", "key", "time_format", "decimal")
+    names = ("features", "id", "time", "key", "time_format", "decimal", "debezium")
     return _gather(
         function, "fields", names, lambda given: Fields(**parse_settings(given), timed="time" in given)
     )
@@ -89,7 +94,11 @@ def _gather(
     for name in reversed(list(names)):
         word, text = OPTIONS[name]
         more = (";..." if name == "scale" else ",...") * (name in listed)
-        click.option(f"--{name.replace('_', '-')}", type=Spelling(word + more), help=text)(gathered)
+        flag = name.replace("_", "-")
+        if word:
+            click.option(f"--{flag}", type=Spelling(word + more), help=text)(gathered)
+        else:
+            click.option(f"--{flag}/--no-{flag}", default=None, help=text)(gathered)
     return gathered
 
 

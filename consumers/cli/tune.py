@@ -90,7 +90,9 @@ def _opened(
 
         assert source.connection is not None and source.topic is not None
         draft = tuning.draft_settings(
-            given, given.get("features") or numeric_fields(source.connection, source.topic), truth
+            given,
+            given.get("features") or numeric_fields(source.connection, source.topic, source.registry),
+            truth,
         )
         # Messages have timestamps, which give the alerts a day.
         with history(source, replace(draft.fields, timed=True, extra=extra)) as past:

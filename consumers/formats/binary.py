@@ -1,6 +1,6 @@
 """Parquet files and NumPy matrices, whose values keep their types."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from consumers.formats.format import Chunk, Format, chunk_rows
+from consumers.formats.records import leaf_names
 from incdbscan import InputError
-from incdbscan.stream import NameIndex, Wanted, is_array
+from incdbscan.stream import WRAPPERS, NameIndex, Wanted, is_array
 
 PARQUET = b"PAR1"
 NUMPY = b"\x93NUMPY"
@@ -19,11 +20,15 @@ TYPICAL_ARRAY = 256  # values; to size a chunk before any array is read
 class Parquet(Format):
     def __init__(self, path: Path) -> None:
         self._file = pq.ParquetFile(path, pre_buffer=False)
-        self.columns = list(_leaves(self._file.schema_arrow))
+        self.columns = list(leaf_names(self._file.schema_arrow))
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         schema, start = self._file.schema_arrow, 0
-        chosen = [schema[index] for index in NameIndex(schema.names).needed_for(wanted.names)]
+        wrappers = [
+            field.name for field in schema if field.name in WRAPPERS and pa.types.is_struct(field.type)
+        ]
+        names = [*wanted.names, *wrappers]
+        chosen = [schema[index] for index in NameIndex(schema.names).needed_for(names)]
         size = chunk_rows(sum(TYPICAL_ARRAY if is_array(field.type) else 1 for field in chosen))
         for batch in self._file.iter_batches(size, columns=[field.name for field in chosen]):
             yield Chunk(pa.table(batch), np.arange(start, start := start + len(batch)))
@@ -50,11 +55,3 @@ class Matrix(Format):
             yield Chunk(
                 pa.table(list(values), list(map(str, chosen))), np.arange(start, start + values.shape[1])
             )
-
-
-def _leaves(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[str]:
-    for field in fields:
-        if pa.types.is_struct(field.type):
-            yield from _leaves(field.type, f"{prefix}{field.name}.")
-        else:
-            yield prefix + field.name

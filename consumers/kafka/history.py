@@ -7,19 +7,21 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
+import pyarrow as pa
 
-from consumers.formats.json_objects import leaves, parse_objects
 from consumers.kafka import port
 from consumers.kafka.connection import Connection
 from consumers.kafka.decoding import Decoder
 from consumers.kafka.merging import MergingReader
 from consumers.kafka.messages import Messages
+from consumers.kafka.registry import Registry
 from consumers.kafka.topics import STALL_SECONDS, existing_topic, offsets_from
 from incdbscan import InputError
 from incdbscan.stream import EventReader, Events, Fields
 
 BATCH_MESSAGES = 65_536
 SAMPLE_MESSAGES = 1_000
+NUMBER_TESTS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
 
 
 class TopicHistory:
@@ -104,8 +106,9 @@ def read_topic(
     *,
     since: datetime | None = None,
     until: datetime | None = None,
+    registry: Registry | None = None,
 ) -> Iterator[TopicHistory]:
-    decoder = Decoder(EventReader(fields))
+    decoder = Decoder(EventReader(fields), registry)
     with (
         closing(connection.open()) as client,
         closing(TopicHistory(client, topic, decoder, since, until)) as past,
@@ -113,19 +116,22 @@ def read_topic(
         yield past
 
 
-def numeric_fields(connection: Connection, topic: str) -> list[str]:
+def numeric_fields(connection: Connection, topic: str, registry: Registry | None = None) -> list[str]:
     """The fields that hold nothing but numbers in a topic's first messages, nested ones as `a.b`."""
+    sample = Messages.of()
     with read_topic(connection, topic, Fields()) as past:
-        values: list[bytes] = []
         for messages in past.messages():
-            values.extend(filter(None, messages.values))
-            if len(values) >= SAMPLE_MESSAGES:
+            sample = Messages.concat([sample, messages.take(messages.sizes > 0)])
+            if len(sample) >= SAMPLE_MESSAGES:
                 break
+    parts, flaws = Decoder(EventReader(Fields()), registry).parts(sample.take(slice(SAMPLE_MESSAGES)), None)
+    if flaws and not parts:
+        raise InputError(f"no message at the start of topic {topic} can be read: {flaws[min(flaws)]}")
     numeric: dict[str, bool] = {}
-    for each in parse_objects(values[:SAMPLE_MESSAGES])[0]:
-        for name, leaf in leaves(each):
-            if leaf is not None:
-                numeric[name] = numeric.get(name, True) and type(leaf) in (int, float)
+    for _, table in parts:
+        for name, column in zip(table.schema.names, table.columns, strict=True):
+            if column.null_count < len(column):
+                numeric[name] = numeric.get(name, True) and any(test(column.type) for test in NUMBER_TESTS)
     return [name for name in numeric if numeric[name]]
 
 

@@ -4,8 +4,9 @@
 admission, the scale buffer, lags, and the engine's steps with their alerts. `records` presents the result.
 """
 
-from incdbscan.stream.columns import Wanted, dicts_to_table, is_array, is_text
+from incdbscan.stream.columns import Wanted, column_finder, dicts_to_table, is_array, is_text
 from incdbscan.stream.config import COMMAND_OPTIONS, make_settings, parse_settings, read_config
+from incdbscan.stream.debezium import OPERATION, WRAPPERS, envelope_names, row_names
 from incdbscan.stream.events import Events, Refusal, Rows, Times
 from incdbscan.stream.fields import EventReader
 from incdbscan.stream.inference import AmbiguousTimeError, infer_formats, numeric_shares
@@ -13,7 +14,7 @@ from incdbscan.stream.names import NameIndex, folded, shown
 from incdbscan.stream.numbers import read_numbers
 from incdbscan.stream.processing import Situation
 from incdbscan.stream.records import ALERT_KINDS, RECORD_KINDS, Records, record_schema
-from incdbscan.stream.settings import FITTED_SCALES, OPERATION, Fields, Settings
+from incdbscan.stream.settings import FITTED_SCALES, Fields, Settings
 from incdbscan.stream.snapshot import saved_settings
 from incdbscan.stream.spans import format_span, parse_duration
 from incdbscan.stream.stats import Stats
@@ -27,6 +28,7 @@ __all__ = [
     "FITTED_SCALES",
     "OPERATION",
     "RECORD_KINDS",
+    "WRAPPERS",
     "AmbiguousTimeError",
     "EventReader",
     "Events",
@@ -41,7 +43,9 @@ __all__ = [
     "Stream",
     "Times",
     "Wanted",
+    "column_finder",
     "dicts_to_table",
+    "envelope_names",
     "folded",
     "format_span",
     "infer_formats",
@@ -55,6 +59,7 @@ __all__ = [
     "read_numbers",
     "read_times",
     "record_schema",
+    "row_names",
     "saved_settings",
     "shown",
     "validate",

@@ -4,6 +4,7 @@ A name may be spelt in another case, and `a.b` may be `b` inside `a`, or an arra
 searched on its own, so its neighbours in a batch never change what is found in it.
 """
 
+import functools
 import math
 import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -17,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from incdbscan.stream.debezium import WRAPPERS, Finder, flat_columns, flat_objects
 from incdbscan.stream.names import NameIndex, element_index, nestings
 from incdbscan.stream.texts import TEXT
 
@@ -40,6 +42,13 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (TEXT, pa.string(), pa.string_view())
 
 
+def column_finder(table: pa.Table | pa.RecordBatch, wanted: Wanted, source: str) -> Finder:
+    """Finds a table's columns by name, also those inside Debezium's envelopes."""
+    names = table.schema.names
+    find = functools.partial(find_column, NameIndex(names, source), table.column)
+    return find if WRAPPERS.isdisjoint(names) else flat_columns(find, wanted.verbatim)
+
+
 def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) -> pa.Array | None:
     """Among a table's columns, or the fields of a column of structs."""
     if (index := names.find(name)) is not None:
@@ -53,10 +62,23 @@ def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) ->
             element_index(inner),
         )
         if column is not None and pa.types.is_struct(column.type):
-            return find_column(NameIndex(column.type.names, repr(outer)), column.flatten().__getitem__, inner)
+            inside = NameIndex(column.type.names, repr(outer))
+            return find_column(inside, functools.partial(_struct_field, column), inner)
+        if column is not None and pa.types.is_map(column.type) and is_text(column.type.key_type):
+            return pc.map_lookup(column, pa.scalar(inner, column.type.key_type), "last")
         if column is not None and is_array(column.type) and element is not None:
             return pc.list_slice(column, element, element + 1, return_fixed_size_list=True).values
     return None
+
+
+def _struct_field(structs: pa.Array, index: int) -> pa.Array:
+    """Null where the struct is. Arrow's own way aborts the process if the field is a union."""
+    field = structs.field(index)
+    if not structs.null_count:
+        return field
+    if pa.types.is_union(field.type):
+        return field.take(pc.if_else(structs.is_valid(), np.arange(len(structs)), None))
+    return pc.struct_field(structs, [index])
 
 
 def frame_column(frame: Any, names: NameIndex, wanted: Wanted, name: str) -> pa.Array | None:
@@ -77,27 +99,36 @@ def dicts_to_table(
     as_written: Callable[[], Sequence[dict[Any, Any]]] | None = None,
 ) -> pa.Table:
     """A column for each name. `as_written` gives the same objects with fractions as text."""
-    fields, columns = _Fields(objects), {}
+    fields, columns = _flat_fields(objects, wanted), {}
     for name in wanted.names:
+        if "." not in name and not fields.names.alike(name):
+            columns[name] = pa.nulls(len(objects), TEXT)
+            continue
         values, verbatim = fields.values(name), name in wanted.verbatim
         if as_written and verbatim and float in set(map(type, values)):
-            pairs = zip(values, _Fields(as_written()).values(name), strict=True)
+            pairs = zip(values, _flat_fields(as_written(), wanted).values(name), strict=True)
             values = [written if type(value) is float else value for value, written in pairs]
         columns[name] = to_column(values, verbatim, arrays=not verbatim and name in wanted.arrays)
     return pa.table(columns)
 
 
+def _flat_fields(objects: Sequence[dict[Any, Any]], wanted: Wanted) -> "_Fields":
+    if WRAPPERS.isdisjoint((fields := _Fields(objects)).keys):
+        return fields
+    return _Fields(flat_objects(objects, wanted.verbatim, lambda rows, name: _Fields(rows).values(name)))
+
+
 class _Fields:
     def __init__(self, objects: Sequence[dict[Any, Any]]) -> None:
-        self._objects, self._keys = objects, list(set().union(*objects))
-        self._names = NameIndex(self._keys)
+        self._objects, self.keys = objects, list(set().union(*objects))
+        self.names = NameIndex(self.keys)
         self._inner: dict[str, _Fields] = {}
 
     def values(self, name: str) -> list[Any]:
         """None where an object does not have the field."""
         values = self._flat_values(name)
         for outer, inner in nestings(name):
-            if self._names.alike(outer):
+            if self.names.alike(outer):
                 if outer not in self._inner:
                     self._inner[outer] = _Fields(list(map(_as_object, self._flat_values(outer))))
                 pairs = zip(values, self._inner[outer].values(inner), strict=True)
@@ -105,7 +136,7 @@ class _Fields:
         return values
 
     def _flat_values(self, name: str) -> list[Any]:
-        keys = [self._keys[index] for index in self._names.alike(name)]
+        keys = [self.keys[index] for index in self.names.alike(name)]
         if len(keys) <= 1:
             return (
                 list(map(dict.get, self._objects, repeat(keys[0]))) if keys else [None] * len(self._objects)

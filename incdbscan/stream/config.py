@@ -20,8 +20,8 @@ METRES = {"": 1.0, "m": 1.0, "km": 1000.0}
 COMMAND_OPTIONS = frozenset(
     """alerts bootstrap_servers client compare config dead_letters final from group input jobs kafka log_level
     max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild
-    replication_factor report save scheduler seed skip_bad_rows snapshot_events split state_topic
-    stop_at_end topic truth until write_config write_events""".split()  # noqa: SIM905
+    registry replication_factor report save scheduler schema_registry seed skip_bad_rows snapshot_events split
+    state_topic stop_at_end topic truth until write_config write_events""".split()  # noqa: SIM905
 )
 
 
@@ -61,7 +61,7 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a TOML file in UTF-8: {error}") from error
     for name, value in config.items():
-        if isinstance(value, dict) and name != "kafka":
+        if isinstance(value, dict) and name not in ("kafka", "registry"):
             raise InputError(f"{path}: unknown table [{name}]; options go at the top, above any table")
         if name not in PARSERS and name not in COMMAND_OPTIONS:
             raise InputError(f"{path}: {_unknown('option', name, [*PARSERS, *COMMAND_OPTIONS])}")
@@ -91,6 +91,12 @@ def _integer(value: Any) -> int:
     if not _number(value).is_integer():
         raise InputError(f"{value!r} is not a valid integer")
     return int(_number(value))
+
+
+def _boolean(value: Any) -> bool:
+    if (word := str(value).strip().lower()) not in ("true", "false"):
+        raise InputError(f"{value!r} is neither true nor false")
+    return word == "true"
 
 
 def _split_distance(value: Any) -> tuple[str, str]:
@@ -135,5 +141,6 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "scale": _scale,
     "emit": lambda value: tuple(name for name in _names(value) if name != "none"),
     "max_future": parse_duration,
+    "debezium": _boolean,
     "baseline": _file_content,
 }

@@ -1,7 +1,7 @@
 """The one reader of events. Files, topics and Python all come here, and each event is judged alone."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,26 +10,29 @@ import pyarrow.compute as pc
 
 from incdbscan.engine.arrays import Floats, Ints, Mask
 from incdbscan.errors import InputError
+from incdbscan.stream import debezium
 from incdbscan.stream.columns import (
     NOT_TEXT,
+    column_finder,
     dicts_to_table,
-    find_column,
     frame_column,
     is_array,
     is_text,
     to_column,
 )
+from incdbscan.stream.debezium import DELETED, OPERATION, WRAPPERS, Finder
 from incdbscan.stream.events import Events, Refusal, Times
 from incdbscan.stream.kernels.state import NO_TIME, TICK
 from incdbscan.stream.names import NameIndex, folded, shown
 from incdbscan.stream.numbers import fits, read_numbers
-from incdbscan.stream.settings import OPERATION, Fields
+from incdbscan.stream.settings import Fields
 from incdbscan.stream.texts import TEXT, Texts
 from incdbscan.stream.times import read_one_time, read_times, time_fault
 
 MAX_TEXT_LENGTH = 10_000  # an id or a key is repeated in records, which must fit in a message
 PLAIN_NUMBERS = {float, int, np.float64}
 HEX_DIGITS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
+MARKS = frozenset({OPERATION, DELETED})
 FIRST_ROW = np.zeros(1, np.int64)
 
 Faults = dict[int, str]  # why a row is no event; the first reason found stays
@@ -51,11 +54,18 @@ class EventReader:
         """
         fields, faults = self.fields, Faults()
         count, names, find = _open(rows, fields, source)
-        deletes, ticks = _read_operations(find(OPERATION), count)
+        deletes, ticks = _read_operations(operations := find(OPERATION), count)
+        if (
+            fields.heeds_flat_deletes
+            and (marked := debezium.flat_deletes(operations, find(DELETED), count)).any()
+        ):
+            if fields.debezium is None:
+                faults.update(dict.fromkeys(np.flatnonzero(marked & ~deletes).tolist(), debezium.AMBIGUOUS))
+            deletes = deletes | marked
         columns = {name: column for name in fields.required if (column := find(name)) is not None}
         for name in fields.required:
             if name not in columns and not deletes.all():
-                raise names.missing(name)
+                raise NameIndex(names, source).missing(name)
             columns.setdefault(name, pa.nulls(count, TEXT))
         events = Events(np.empty((count, 0)), np.arange(count), deletes=deletes if deletes.any() else None)
         events.keys, events.ids = (
@@ -69,12 +79,13 @@ class EventReader:
                 faults.update(dict.fromkeys(np.flatnonzero(ticks).tolist(), "a tick needs `time`"))
         events.points, events.widths = self._read_points(columns, deletes, faults), self.widths
         events.extra = {name: read_text(columns[name]) for name in fields.extra}
+        debezium.explain(operations, faults)
         refusals = [Refusal(row, "invalid", reason) for row, reason in sorted(faults.items())]
         return events.without(refusals), refusals
 
-    def read_plain(self, event: Mapping[str, Any]) -> Events | None:
+    def read_plain(self, event: dict[str, Any]) -> Events | None:
         """What `read` makes of one dict, if it is an insert with exact names and the commonest types."""
-        fields, operation = self.fields, event.get(OPERATION)
+        fields = self.fields
         values: list[Any] = list(map(event.get, fields.features))
         if (
             self.widths is None
@@ -82,11 +93,7 @@ class EventReader:
             or not PLAIN_NUMBERS.issuperset(map(type, values))
         ):
             return None
-        if operation is None and OPERATION in map(folded, event):
-            return None
-        if operation is not None and not (
-            type(operation) is str and operation.isalpha() and operation.lower() not in ("delete", "tick")
-        ):
+        if not _is_insert(event, fields.heeds_flat_deletes):
             return None
         try:
             events = Events(np.array([values], np.float64), FIRST_ROW, widths=self.widths)
@@ -156,18 +163,40 @@ class EventReader:
         return points
 
 
-def _open(rows: Any, fields: Fields, source: str) -> tuple[int, NameIndex, Callable[[str], pa.Array | None]]:
+def _is_insert(event: dict[str, Any], heeds_flat_deletes: bool) -> bool:
+    """True only if the event is certain to be a plain insert."""
+    if (operation := event.get(OPERATION)) is None:
+        return MARKS.isdisjoint(map(folded, event)) and not debezium.is_wrapped(event)
+    if heeds_flat_deletes and (
+        DELETED in map(folded, event) or (type(operation) is str and operation == "d")
+    ):
+        return False
+    plain = type(operation) is str and operation.isalpha() and operation.lower() not in ("delete", "tick")
+    return plain and not debezium.is_wrapped(event)
+
+
+def _open(rows: Any, fields: Fields, source: str) -> tuple[int, Sequence[object], Finder]:
     """The number of rows, the names of the columns, and a function that finds one."""
     if hasattr(rows, "iloc"):  # pandas, where a named index counts as a column
         frame = rows.reset_index([name for name in rows.index.names if name and name not in rows] or [])
-        names = NameIndex(frame.columns, source)
-        return len(frame), names, functools.partial(frame_column, frame, names, fields.wanted)
+        if not _holds_envelopes(frame):
+            names = NameIndex(frame.columns, source)
+            return len(frame), frame.columns, functools.partial(frame_column, frame, names, fields.wanted)
+        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     if hasattr(rows, "__arrow_c_stream__") or isinstance(rows, pa.RecordBatch):
         table = rows if isinstance(rows, pa.Table | pa.RecordBatch) else pa.table(rows)
     else:
         table = dicts_to_table(_as_dicts(rows), fields.wanted)
-    names = NameIndex(table.schema.names, source)
-    return len(table), names, functools.partial(find_column, names, table.column)
+    return len(table), table.schema.names, column_finder(table, fields.wanted, source)
+
+
+def _holds_envelopes(frame: Any) -> bool:
+    if WRAPPERS.isdisjoint(frame.columns):
+        return False
+    outer = frame.loc[:, frame.columns.isin([*WRAPPERS, OPERATION])]
+    return any(
+        debezium.is_wrapped(dict(zip(outer.columns, row, strict=True))) for row in outer.to_numpy(object)
+    )
 
 
 def _as_dicts(rows: Any) -> Sequence[dict[str, Any]]:

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from incdbscan.engine.arrays import Floats, Mask
 from incdbscan.errors import InputError
-from incdbscan.stream.columns import find_column, is_text
+from incdbscan.stream.columns import Wanted, column_finder, is_text
 from incdbscan.stream.kernels.state import NO_TIME
-from incdbscan.stream.names import NameIndex, shown
+from incdbscan.stream.names import shown
 from incdbscan.stream.numbers import comma_votes, fits, read_numbers
 from incdbscan.stream.settings import Fields
 from incdbscan.stream.texts import TEXT
@@ -51,11 +51,11 @@ class AmbiguousTimeError(InputError):
 
 
 def _column_finder(tables: Sequence[pa.Table], source: str) -> Callable[[str], Iterator[pa.Array]]:
-    indexed = [(NameIndex(table.schema.names, source), table) for table in tables]
+    finders = [(column_finder(table, Wanted(()), source), table) for table in tables]
 
     def columns(name: str) -> Iterator[pa.Array]:
-        for names, table in indexed:
-            column = find_column(names, table.column, name)
+        for find, table in finders:
+            column = find(name)
             yield pa.nulls(len(table)) if column is None else column
 
     return columns

@@ -14,6 +14,7 @@ from incdbscan.engine.inputs import LARGEST_MIN_SAMPLES, longitude_first
 from incdbscan.engine.metrics import METRICS, Metric
 from incdbscan.errors import InputError
 from incdbscan.stream.columns import Wanted
+from incdbscan.stream.debezium import DELETED, OPERATION
 from incdbscan.stream.numbers import DECIMALS
 from incdbscan.stream.spans import Span, format_span, span_length
 from incdbscan.stream.times import check_time_format
@@ -28,10 +29,9 @@ WARM_UP_WITHOUT_WINDOW = 1000
 MAX_LAGS = 10_000
 USUAL_SCALE_EVENTS = 10_000
 MAX_SCALE_EVENTS = 100_000_000
-OPERATION = "op"  # the field in which `delete` marks a delete, and `tick` a heartbeat
 # A saved state can go on with other values of these. The later ones change what the next events do to it.
 STEP_SETTINGS = ("idle", "scale_events")
-FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal", *STEP_SETTINGS)
+FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal", "debezium", *STEP_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Fields:
     time_format: str | None = None
     decimal: tuple[str, ...] = ()  # one for all features, or one for each
     extra: tuple[str, ...] = ()  # further fields, to be read as text
+    debezium: bool | None = None  # whether `d` and `__deleted` mark deletes outside an envelope
 
     def __post_init__(self) -> None:
         fitting = set(self.decimal) <= set(DECIMALS) and len(self.decimal) in (0, 1, len(self.features))
@@ -63,9 +64,15 @@ class Fields:
         return tuple(dict.fromkeys(name for name in named if name is not None))
 
     @cached_property
+    def heeds_flat_deletes(self) -> bool:
+        """Whether they delete, or are refused as ambiguous. With no id, nothing could be deleted."""
+        return self.id is not None if self.debezium is None else self.debezium
+
+    @cached_property
     def wanted(self) -> Wanted:
         verbatim = {name for name in (self.id, self.key, *self.extra) if name is not None}
-        return Wanted(tuple(dict.fromkeys([*self.required, OPERATION])), verbatim, set(self.features))
+        marks = [OPERATION, DELETED] if self.heeds_flat_deletes else [OPERATION]
+        return Wanted(tuple(dict.fromkeys([*self.required, *marks])), verbatim, set(self.features))
 
 
 @dataclass(frozen=True)
@@ -92,6 +99,7 @@ class Settings:
     idle: Span | Literal["never"] | None = None
     time_format: str | None = None
     decimal: tuple[str, ...] = ()
+    debezium: bool | None = None
     baseline: bytes | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -106,7 +114,8 @@ class Settings:
 
     @cached_property
     def fields(self) -> Fields:
-        return Fields(self.features, self.id, self.time, self.key, self.timed, self.time_format, self.decimal)
+        named = self.features, self.id, self.time, self.key
+        return Fields(*named, self.timed, self.time_format, self.decimal, debezium=self.debezium)
 
     @property
     def warm_up_span(self) -> Span:

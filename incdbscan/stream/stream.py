@@ -19,12 +19,13 @@ from incdbscan.model import IncrementalDBSCAN
 from incdbscan.stream import config, live_state, snapshot
 from incdbscan.stream.baseline import Baseline
 from incdbscan.stream.columns import to_column
+from incdbscan.stream.debezium import OPERATION
 from incdbscan.stream.events import Events, Refusal, Times
 from incdbscan.stream.fields import EventReader, read_text
 from incdbscan.stream.kernels.state import SILENCE
 from incdbscan.stream.processing import PORTION_COORDINATES, PORTION_EVENTS, Details, Processor, Situation
 from incdbscan.stream.records import Records
-from incdbscan.stream.settings import OPERATION, Settings
+from incdbscan.stream.settings import Settings
 from incdbscan.stream.stats import Stats
 from incdbscan.stream.stepper import Stepper
 from incdbscan.stream.texts import Texts

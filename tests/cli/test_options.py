@@ -103,7 +103,7 @@ def test_a_wrong_config_is_named(config, text, message):
 def test_the_library_knows_which_options_belong_to_commands():
     commands = [main.get_command(None, name) for name in COMMANDS]
     options = {option for each in commands for option in command_options(each)}
-    assert options | {"kafka"} == COMMAND_OPTIONS | set(Settings.__annotations__)
+    assert options | {"kafka", "registry"} == COMMAND_OPTIONS | set(Settings.__annotations__)
 
 
 def test_one_config_serves_all_commands(config):
