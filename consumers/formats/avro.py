@@ -7,7 +7,6 @@ So it is given a simpler schema with the same encoding.
 import io
 import itertools
 import json
-import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -21,8 +20,8 @@ from incdbscan import Ints
 
 Type = str | list[Any] | dict[str, Any]
 
-END_MARK = -1.2345678987654321e-300  # appended to each message, and found only if the record ends there
-END_BYTES = struct.pack("<d", END_MARK)
+# Appended to each message. It is read back as a double only if the record ends where the message does.
+END_MARK = bytes.fromhex("9cf1d3a7e5b98bc2")
 MAX_TYPES = 20_000  # each use of a named type counts
 PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "string")
 TIMES = ("date", "timestamp-millis", "timestamp-micros")
@@ -50,11 +49,11 @@ class AvroSchema:
         yield np.arange(len(values)), self._parse
 
     def _parse(self, values: list[bytes]) -> pa.RecordBatch:
-        marked = [value + END_BYTES for value in values]
+        marked = [value + END_MARK for value in values]
         batch = pyruhvro.deserialize_array(
             list(map(self._recoded, marked)) if self._recoding else marked, self._text
         )
-        if (batch.column(3).to_numpy() != END_MARK).any():
+        if batch.column(3).buffers()[1][: 8 * len(values)] != END_MARK * len(values):
             raise ValueError("there are bytes after the end of the record")
         return pa.RecordBatch.from_struct_array(batch.column(2))
 

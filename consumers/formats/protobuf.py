@@ -18,6 +18,7 @@ import pyarrow as pa
 from confluent_kafka.schema_registry.common.protobuf import _init_pool as add_standard_files
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message_factory import GetMessageClass
 
 from consumers.errors import RunError
 from consumers.formats.records import HEADER_BYTES, Parser
@@ -29,6 +30,9 @@ BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
 IMPORT = re.compile(r"""\bimport\s*(?:public|weak)?\s*["']([^"']+)["']""")
 VARINT = re.compile(rb"[\x80-\xff]{0,4}[\x00-\x7f]")
 MAX_DEPTH = 32  # of a message type within others
+# ptars skips nested groups by recursion, so a long run of their tags would overflow the stack and end the
+# process. Google's parser limits the depth, so it sees any longer message first.
+MAX_UNCHECKED_BYTES = 1024
 
 
 class ProtobufSchema:
@@ -49,6 +53,7 @@ class ProtobufSchema:
                 pool.Add(file)
         self._pool, self._file = pool, file
         self._handlers = ptars.HandlerPool([pool.FindFileByName(FILE_NAME)], CONFIG)
+        self._readers = functools.lru_cache(self._find_readers)
 
     def parsers(self, values: list[bytes]) -> Iterator[tuple[Ints, Parser]]:
         """A file may define many types of message. Indexes after the schema's id name the one in use."""
@@ -63,6 +68,15 @@ class ProtobufSchema:
             yield np.asarray(rows), functools.partial(self._parse, header)
 
     def _parse(self, header: bytes, values: list[bytes]) -> pa.RecordBatch:
+        (handler, message_class), size = self._readers(header), len(header)
+        payloads = [value[size:] for value in values]
+        if max(map(len, payloads)) > MAX_UNCHECKED_BYTES:
+            for payload in payloads:
+                if len(payload) > MAX_UNCHECKED_BYTES:
+                    message_class.FromString(payload)
+        return handler.list_to_record_batch(payloads)
+
+    def _find_readers(self, header: bytes) -> tuple[Any, Any]:
         names, types = [self._file.package], self._file.message_type
         if not header:
             raise ValueError("its message indexes are cut short or damaged")
@@ -70,11 +84,8 @@ class ProtobufSchema:
             if not 0 <= index < len(types):
                 raise ValueError(f"the schema has no message type with the index {index}")
             names, types = [*names, types[index].name], types[index].nested_type
-        handler = self._handlers.get_for_message(
-            self._pool.FindMessageTypeByName(".".join(filter(None, names)))
-        )
-        size = len(header)
-        return handler.list_to_record_batch([value[size:] for value in values])
+        descriptor = self._pool.FindMessageTypeByName(".".join(filter(None, names)))
+        return self._handlers.get_for_message(descriptor), GetMessageClass(descriptor)
 
 
 def _header(value: bytes) -> bytes:

@@ -18,6 +18,8 @@ MAX_REASON_LENGTH = 200
 # A value that its parser cannot convert comes as a struct of one field, whose name tells what it is.
 RAW_VALUE = re.compile(r"_raw_(bytes|uuid|nanoseconds|decimal)_(\d+)")
 DECIMAL_BYTES = 16
+TEXT, UUID = pa.large_string(), pa.binary(16)
+COMMON_TYPES = {UUID, *map(pa.type_for_alias, ("string", "f8", "f4", "i8", "i4", "u8", "u4"))}
 
 
 class Schema(Protocol):
@@ -70,7 +72,7 @@ def _selected(batch: pa.RecordBatch, wanted: Wanted | None) -> pa.RecordBatch:
     if wanted is None:
         names = list(leaf_names(batch.schema))
         wanted = Wanted(tuple(row_names(names) or names))
-    find, absent = column_finder(batch, wanted, "the schema"), pa.nulls(len(batch), pa.large_string())
+    find, absent = column_finder(batch, wanted, "the schema"), pa.nulls(len(batch), TEXT)
     columns = [
         absent if (found := find(name)) is None else _plain(found, name, wanted) for name in wanted.names
     ]
@@ -88,11 +90,9 @@ def leaf_names(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[str]:
 
 def _plain(column: pa.Array, name: str, wanted: Wanted) -> pa.Array:
     """The usual types stay in Arrow. Others become what the same values would in JSON."""
-    column = _converted(column)
-    kind = column.type.value_type if is_array(column.type) and name in wanted.arrays else column.type
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or kind == pa.binary(16):
-        return column
-    if pa.types.is_string(kind):
+    column = column if column.type in COMMON_TYPES else _converted(column)
+    kind = column.type.value_type if name in wanted.arrays and is_array(column.type) else column.type
+    if kind in COMMON_TYPES:
         column.validate(full=True)  # pyruhvro does not check that text is UTF-8
         return column
     is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
@@ -116,7 +116,7 @@ def _converted(column: pa.Array) -> pa.Array:
     data = column.flatten()[0].view(pa.binary())
     if raw[1] == "decimal":
         return _decimals(data, int(raw[2]))
-    return data.cast(pa.binary(16)) if raw[1] == "uuid" else data
+    return data.cast(UUID) if raw[1] == "uuid" else data
 
 
 def _decimals(data: pa.Array, scale: int) -> pa.Array:

@@ -57,17 +57,16 @@ def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) ->
         column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         return column.cast(TEXT) if column.type == pa.string_view() else column
     for outer, inner in nestings(name):
-        column, element = (
-            find_column(names, column_at, outer) if names.alike(outer) else None,
-            element_index(inner),
-        )
+        column = find_column(names, column_at, outer) if names.alike(outer) else None
+        element = element_index(first := inner.partition(".")[0])
         if column is not None and pa.types.is_struct(column.type):
             inside = NameIndex(column.type.names, repr(outer))
             return find_column(inside, functools.partial(_struct_field, column), inner)
         if column is not None and pa.types.is_map(column.type) and is_text(column.type.key_type):
             return pc.map_lookup(column, pa.scalar(inner, column.type.key_type), "last")
         if column is not None and is_array(column.type) and element is not None:
-            return pc.list_slice(column, element, element + 1, return_fixed_size_list=True).values
+            elements = pc.list_slice(column, element, element + 1, return_fixed_size_list=True).values
+            return find_column(NameIndex([first]), [elements].__getitem__, inner)
     return None
 
 

@@ -57,7 +57,7 @@ def _flat_object(event: Object, deletes: list[Object]) -> Object:
         event = payload | event
     if type(operation := event.get(OPERATION)) is str:
         if operation in UPSERTS and isinstance(row := event.get("after"), dict):
-            return {**event, **row, OPERATION: operation, DELETED: None}
+            return {**event, **row, OPERATION: None, DELETED: None}
         if operation == "d" and isinstance(event.get("before"), dict):
             deletes.append(event := event | {OPERATION: "delete"})
     return event
@@ -67,19 +67,22 @@ def flat_columns(find: Finder, names: Collection[str]) -> Finder:
     """What `flat_objects` does, for the columns of a table."""
     if _is_struct(payload := find("payload")) and not PAYLOAD_MARKS.isdisjoint(payload.type.names):  # type: ignore[union-attr]
         find = _with_payload(find)
-    operations, before, after = find(OPERATION), find("before"), find("after")
+    operations = find(OPERATION)
     if operations is None or operations.type not in (TEXT, pa.string()):
         return find
     operations = operations.cast(TEXT)
-    upserts = _rows(pc.is_in(operations, _UPSERTS), after)
-    deletes = _rows(pc.equal(operations, _D), before)
+    upserts = _rows(pc.is_in(operations, _UPSERTS), find("after"))
+    only_upserts = upserts is not None and upserts.true_count == len(upserts)
+    deletes = None if only_upserts else _rows(pc.equal(operations, _D), find("before"))
 
     def find_flat(name: str) -> pa.Array | None:
+        if name in (OPERATION, DELETED) and only_upserts:
+            return None
         if name == OPERATION:
             return operations if deletes is None else pc.if_else(deletes, _DELETE, operations)
-        column = find(name)
-        if upserts is not None and name != DELETED:
-            column = _where(upserts, find(f"after.{name}"), column)
+        column = None if upserts is None or name == DELETED else find(f"after.{name}")
+        if column is None or not only_upserts:
+            column = _where(upserts, column, find(name))
         if deletes is not None and name in names:
             column = _where(deletes, find(f"before.{ROW_PREFIX.sub('', name)}"), column)
         return column
@@ -97,14 +100,15 @@ def _is_struct(column: pa.Array | None) -> bool:
 
 def _rows(matching: pa.Array, row: Any) -> pa.Array | None:
     """The matching events that have this row. None if the table has no such rows at all."""
-    return pc.and_kleene(matching, row.is_valid()).fill_null(False) if _is_struct(row) else None
+    if not _is_struct(row):
+        return None
+    rows = pc.and_kleene(matching, row.is_valid()) if row.null_count else matching
+    return rows.fill_null(False) if rows.null_count else rows
 
 
 def _where(rows: pa.Array, chosen: pa.Array | None, other: pa.Array | None) -> pa.Array | None:
     if chosen is None or pa.types.is_null(chosen.type):
         return other
-    if rows.true_count == len(rows):
-        return chosen
     fitting = other is not None and other.type == chosen.type
     return pc.if_else(rows, chosen, other if fitting else pa.nulls(len(rows), chosen.type))
 

@@ -156,6 +156,7 @@ AVRO_VALUES = {  # the field's use, its type, its values, and their spellings in
     "array": ("x", ["null", {"type": "array", "items": "float"}], [[1.5, 2], [1], None, [], [3, 4]]),
     "record": ("x.a", ["null", record("Inner", a=["int", "string"])], [{"a": 1}, None, {"a": "2"}]),
     "element": ("x.1", {"type": "array", "items": "long"}, [[1, 2], [1]]),
+    "in an element": ("x.0.a", {"type": "array", "items": record("I", a="long")}, [[{"a": 1}], []]),
     "map": ("x.a", {"type": "map", "values": "double"}, [{"b": 1, "a": 2}, {}]),
     "decimal": (
         "x",
@@ -257,6 +258,7 @@ def test_a_bad_message_is_one_refusal(write, registry_url, registry):
         avro + avro[5:]: "bytes after the end",
         avro.replace(b"e0", b"\xff0"): "UTF8",
         protobuf[:-1]: "not Protobuf",
+        protobuf + b"\x7b" * 500_000: "not Protobuf",  # nested groups
         protobuf[:5]: "indexes",
         protobuf[:5] + b"\x02\x08" + protobuf[6:]: "no message type with the index 4",
         (2**30).to_bytes(5) + avro[5:]: f"has no schema {2**30}",
