@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from incdbscan.engine.arrays import Mask
-from incdbscan.stream.texts import TEXT
+from incdbscan.stream.texts import TEXT, Texts
 
 Object = dict[Any, Any]
 Finder = Callable[[str], pa.Array | None]
@@ -30,8 +30,9 @@ AMBIGUOUS = (
     f"its op is 'd' or its {DELETED} is true, which may mark a delete or be data; "
     "give --debezium or --no-debezium (in Python, debezium=True or False)"
 )
-_UPSERTS = pa.array(UPSERTS, TEXT)  # made once, as converting them costs more than a small batch
-_D, _DELETE, _TRUE = pa.array(["d", "delete", "true"], TEXT)
+# Made once, as that costs more than comparing a small batch; and without `pa.array`, which imports pandas.
+_UPSERTS = pa.concat_arrays([Texts.one(operation).to_arrow() for operation in UPSERTS])
+_D, _DELETE, _TRUE = (Texts.one(word).to_arrow()[0] for word in ("d", "delete", "true"))
 
 
 def is_wrapped(event: Object) -> bool:
