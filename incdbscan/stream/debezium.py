@@ -24,6 +24,7 @@ DELETED = "__deleted"
 WRAPPERS = frozenset({"before", "after", "payload"})
 PAYLOAD_MARKS = frozenset({"before", "after", DELETED})
 UPSERTS = ("c", "u", "r")  # create, update, and read by a snapshot
+DELETES = ("d", "delete")  # `incdbscan produce` writes the second into an envelope
 NO_ROW_CHANGES = {"t": "a truncate, which deletes no points", "m": "a message, which changes no row"}
 ROW_PREFIX = re.compile(r"^(payload\.)?after\.")
 AMBIGUOUS = (
@@ -33,6 +34,7 @@ AMBIGUOUS = (
 # Made once, as that costs more than comparing a small batch; and without `pa.array`, which imports pandas.
 _UPSERTS = pa.concat_arrays([Texts.one(operation).to_arrow() for operation in UPSERTS])
 _D, _DELETE, _TRUE = (Texts.one(word).to_arrow()[0] for word in ("d", "delete", "true"))
+_DELETES = pa.concat_arrays([Texts.one(operation).to_arrow() for operation in DELETES])
 
 
 def is_wrapped(event: Object) -> bool:
@@ -59,7 +61,7 @@ def _flat_object(event: Object, deletes: list[Object]) -> Object:
     if type(operation := event.get(OPERATION)) is str:
         if operation in UPSERTS and isinstance(row := event.get("after"), dict):
             return {**event, **row, OPERATION: None, DELETED: None}
-        if operation == "d" and isinstance(event.get("before"), dict):
+        if operation in DELETES and isinstance(event.get("before"), dict):
             deletes.append(event := event | {OPERATION: "delete"})
     return event
 
@@ -74,7 +76,7 @@ def flat_columns(find: Finder, names: Collection[str]) -> Finder:
     operations = operations.cast(TEXT)
     upserts = _rows(pc.is_in(operations, _UPSERTS), find("after"))
     only_upserts = upserts is not None and upserts.true_count == len(upserts)
-    deletes = None if only_upserts else _rows(pc.equal(operations, _D), find("before"))
+    deletes = None if only_upserts else _rows(pc.is_in(operations, _DELETES), find("before"))
 
     def find_flat(name: str) -> pa.Array | None:
         if name in (OPERATION, DELETED) and only_upserts:

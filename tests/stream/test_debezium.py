@@ -7,6 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from consumers.event_file import open_events
+from consumers.formats.source import Source
+from consumers.kafka.from_file import file_messages
 from incdbscan import InputError, Stream
 from incdbscan.stream import EventReader, Fields
 from tests.cli.calling import call, records_of
@@ -58,6 +61,9 @@ def test_files_of_envelopes(tmp_path, wrapping, suffix):
     for time in ("t", "source.ts_ms"):
         options = ["--features", "x,at.y", "--id", "id", "--time", time, "--eps", 1, "--min-samples", 2]
         assert records_of(call("replay", wrapped, *options)) == records_of(call("replay", plain, *options))
+    with open_events(Source(str(wrapped))) as file:  # as `produce` sends it, with no field named
+        sent = [json.loads(value) for batch in file_messages(file, Fields()) for value in batch.values]
+    assert read(FIELDS, sent) == read(FIELDS, PLAIN)
     inserts = [each for each, (op, _) in zip(WRAPPED[wrapping], CHANGES, strict=True) if op != "d"]
     tuned = call("tune", written("inserts", inserts * 2), "--time", "t", "--eps", 1)
     assert '"x", "at.y"]' in tuned.stdout and "ts_ms" not in tuned.stdout
