@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from consumers.cli.command import command
-from consumers.cli.connection import connection_from, connection_options
+from consumers.cli.connection import connection_from, connection_options, registry_from, registry_option
 from consumers.cli.options import settings_options
 from consumers.cli.values import DURATION, MOMENT
 from consumers.kafka.job import Job
@@ -47,6 +47,7 @@ EXIT_SECONDS = 27  # Kubernetes kills after 30
     help="Fewest events between two snapshots.",
 )
 @connection_options
+@registry_option
 @click.option(
     "--metrics-port", type=click.IntRange(1, 65535), metavar="PORT", help="Serve /metrics, /live and /ready."
 )
@@ -69,7 +70,8 @@ def run(metrics_host: str, metrics_port: int | None, log_level: str, **arguments
     from consumers.kafka.worker import Worker
 
     connection = connection_from(arguments)
-    job = _job(**arguments)
+    registry = registry_from(arguments)
+    job = _job(**arguments, registry=registry)
     start_logging(log_level)
     metrics = Metrics()
     worker = Worker(connection, job, metrics)

@@ -7,7 +7,11 @@ from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
 from typing import ParamSpec, TypeVar
 
+from tenacity import Retrying, retry_if_exception_type, stop_before_delay, wait_fixed
+
 from consumers.kafka import port
+
+RETRY_SECONDS = 0.25
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -28,19 +32,23 @@ def spawn(task: Callable[[], Result]) -> Future[Result]:
 
 
 def request(
-    translated: Callable[[], AbstractContextManager[None]], subject: str
+    translated: Callable[[], AbstractContextManager[None]], subject: str, repeatable: bool = False
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
     """Gives an adapter's method a deadline, and errors that name `subject`, filled in with its arguments.
 
     In both libraries some calls never return once a broker has died, whatever timeout they are given.
-    Such a call is left behind on its thread.
+    Such a call is left behind on its thread. A `repeatable` one is tried until a new leader answers it.
     """
 
     def decorate(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @functools.wraps(method)
         def bounded(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-            answer = spawn(lambda: method(*arguments, **options))
-            with port.naming(subject.format(*arguments)), translated():
+            def attempt() -> Result:
+                with translated():
+                    return method(*arguments, **options)
+
+            answer = spawn(functools.partial(_retrying(), attempt) if repeatable else attempt)
+            with port.naming(subject.format(*arguments)):
                 if not wait([answer], port.CALL_SECONDS).done:
                     raise port.silence()
                 return answer.result()
@@ -48,6 +56,13 @@ def request(
         return bounded
 
     return decorate
+
+
+def _retrying() -> Retrying:
+    """It stops a little before the deadline, so that the caller gets the last error."""
+    stop = stop_before_delay(port.CALL_SECONDS - RETRY_SECONDS)
+    passing = retry_if_exception_type(port.KafkaError)
+    return Retrying(stop=stop, wait=wait_fixed(RETRY_SECONDS), retry=passing, reraise=True)
 
 
 def closer(method: Callable[Arguments, None]) -> Callable[Arguments, None]:

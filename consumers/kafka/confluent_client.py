@@ -101,7 +101,7 @@ class ConfluentClient:
         self._admin = self._connect(AdminClient, error_cb=self._note_error)
         self._brokers = self._wait_for_cluster()
 
-    @call("describing topic {1}")
+    @call("describing topic {1}", repeatable=True)
     def describe(self, topic: str) -> Topic | None:
         with ignoring(port.UNKNOWN_TOPIC):
             found = self._ask(self._admin.describe_topics, TopicCollection([topic]))
@@ -110,7 +110,7 @@ class ConfluentClient:
             return Topic("".join(f"{half % 2**64:016x}" for half in halves), len(found.partitions), replicas)
         return None
 
-    @call("reading the settings of topic {1}")
+    @call("reading the settings of topic {1}", repeatable=True)
     def topic_settings(self, topic: str) -> dict[str, str]:
         found = self._ask(self._admin.describe_configs, [ConfigResource("topic", topic)])
         return {name: entry.value for name, entry in found.items()}
@@ -134,7 +134,7 @@ class ConfluentClient:
         self._learn_leaders(topic)
         self._ask(self._admin.delete_records, [TopicPartition(topic, partition, offset)])
 
-    @call("listing the offsets of topic {1}")
+    @call("listing the offsets of topic {1}", repeatable=True)
     def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
         self._learn_leaders(topic)
         named = {port.FIRST: OffsetSpec.earliest(), port.END: OffsetSpec.latest()}
@@ -146,7 +146,7 @@ class ConfluentClient:
         )
         return {place.partition: answer.result().offset for place, answer in answers.items()}
 
-    @call("reading the offsets of group {1}")
+    @call("reading the offsets of group {1}", repeatable=True)
     def group_offsets(self, group: str, topic: str, partitions: Iterable[int]) -> Offsets:
         with closing(self._connect(Consumer, group_id=group, **port.OFFSET_READER)) as consumer:
             found = consumer.committed(
@@ -179,7 +179,7 @@ class ConfluentClient:
         with closing(Consumer({"group.id": group, "log_level": 0})) as unconnected:
             return ConfluentWriter(connect, unconnected.consumer_group_metadata())
 
-    @call("joining group {2}")
+    @call("joining group {2}", repeatable=True)
     def member(self, topic: str, group: str) -> "ConfluentMember":
         return ConfluentMember(self._connect(Consumer, group_id=group), topic)
 

@@ -3,9 +3,13 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from incdbscan import InputError
 from incdbscan.stream import Settings
+
+if TYPE_CHECKING:
+    from consumers.kafka.registry import Registry
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
@@ -27,6 +31,7 @@ class Job:
     stop_at_end: bool = False
     rebuild: bool = False
     replication_factor: int | None = None
+    registry: "Registry | None" = None
 
     def __post_init__(self) -> None:
         named = {

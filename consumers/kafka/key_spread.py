@@ -33,7 +33,7 @@ class SpreadCheck:
         self._others = [
             partition for partition in range(partitions) if partition != shard and job.settings.key
         ]
-        self._decoder = Decoder(EventReader(Fields(key=job.settings.key)))
+        self._decoder = Decoder(EventReader(Fields(key=job.settings.key)), job.registry)
         self._pause, self._due = FIRST_PAUSE_SECONDS, 0.0
 
     def check(self, batch: Messages) -> None:
@@ -42,8 +42,8 @@ class SpreadCheck:
         messages = Messages.concat(
             [batch.take(slice(SAMPLE_MESSAGES)), *self._sample(int(batch.timestamps[0]))]
         )
-        self._due, self._pause = time.monotonic() + self._pause, min(2 * self._pause, LONGEST_PAUSE_SECONDS)
         events, _ = self._decoder.decode(messages)
+        self._due, self._pause = time.monotonic() + self._pause, min(2 * self._pause, LONGEST_PAUSE_SECONDS)
         events = events.take(~events.ticks)
         assert events.keys is not None
         seen = pa.table({"key": events.keys.to_arrow(), "partition": messages.partitions[events.positions]})

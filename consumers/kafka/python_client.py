@@ -65,7 +65,7 @@ class PythonClient:
         self._options: dict[str, Any] = DEFAULTS | reach | given
         self._admin = self._connect(KafkaAdminClient)
 
-    @call("describing topic {1}")
+    @call("describing topic {1}", repeatable=True)
     def describe(self, topic: str) -> Topic | None:
         (found,) = self._admin.describe_topics([topic])
         if found["error_code"] == port.UNKNOWN_TOPIC:
@@ -75,7 +75,7 @@ class PythonClient:
         replicas = min((len(partition["replica_nodes"]) for partition in found["partitions"]), default=0)
         return Topic(str(found.get("topic_id")).replace("-", ""), len(found["partitions"]), replicas)
 
-    @call("reading the settings of topic {1}")
+    @call("reading the settings of topic {1}", repeatable=True)
     def topic_settings(self, topic: str) -> dict[str, str]:
         found = self._admin.describe_configs([ConfigResource("topic", topic)], config_filter="all")
         # The library drops the error of a request that is denied.
@@ -85,7 +85,7 @@ class PythonClient:
             )
         return {name: entry["value"] for name, entry in entries.items()}
 
-    @call("listing the brokers")
+    @call("listing the brokers", repeatable=True)
     def brokers(self) -> list[str]:
         return [
             port.address(each["host"], each["port"])
@@ -108,13 +108,13 @@ class PythonClient:
     def delete_before(self, topic: str, partition: int, offset: int) -> None:
         self._admin.delete_records({TopicPartition(topic, partition): offset})
 
-    @call("listing the offsets of topic {1}")
+    @call("listing the offsets of topic {1}", repeatable=True)
     def offsets(self, topic: str, partitions: Iterable[int], at: int, committed: bool = True) -> Offsets:
         wanted = {TopicPartition(topic, partition): at for partition in partitions}
         found = self._admin.list_partition_offsets(wanted, isolation_level=int(committed))
         return {place.partition: answer.offset for place, answer in found.items()}
 
-    @call("reading the offsets of group {1}")
+    @call("reading the offsets of group {1}", repeatable=True)
     def group_offsets(self, group: str, topic: str, partitions: Iterable[int]) -> Offsets:
         options = port.OFFSET_READER | {"group_id": group}
         with closing(self._connect(KafkaConsumer, **options)) as consumer:
@@ -143,7 +143,7 @@ class PythonClient:
         )
         return PythonWriter(producer, group)
 
-    @call("joining group {2}")
+    @call("joining group {2}", repeatable=True)
     def member(self, topic: str, group: str) -> "PythonMember":
         return PythonMember(self._connect(KafkaConsumer, group_id=group), topic)
 

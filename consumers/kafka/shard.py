@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from consumers.kafka.background import spawn
+from consumers.kafka.background import Result, spawn
 from consumers.kafka.decoding import Decoder
 from consumers.kafka.health import Progress
 from consumers.kafka.intake import Intake
@@ -23,6 +23,7 @@ from consumers.kafka.messages import Messages
 from consumers.kafka.monitoring import ShardMonitor
 from consumers.kafka.output import Output
 from consumers.kafka.port import Client, Offsets, Writer
+from consumers.kafka.registry import RegistryAwayError
 from consumers.kafka.state import JournalEntry, SnapshotEntry
 from consumers.kafka.store import Store
 from consumers.kafka.topics import TopicLayout
@@ -37,6 +38,7 @@ FIRST_BATCH_MESSAGES = 200
 BATCH_GROWTH = 8
 MAX_BATCH_MESSAGES = 100_000
 TARGET_BATCH_RECORDS = 200_000
+REGISTRY_PAUSE_SECONDS = 1
 
 
 class Uncommitted(NamedTuple):
@@ -51,7 +53,7 @@ class Uncommitted(NamedTuple):
 
 
 class _AbandonedError(Exception):
-    """The shard was stopped while it restored."""
+    """The shard was stopped while it restored or waited."""
 
 
 class Shard:
@@ -103,7 +105,7 @@ class Shard:
         store.take_over(self._await_generation)
         self._monitor.restored(time.monotonic() - began, store.stream.stats, store.offsets)
         self._progress.offsets = store.offsets
-        self._decoder, self.restored = Decoder(store.stream.reader), True
+        self._decoder, self.restored = Decoder(store.stream.reader, self._job.registry), True
 
     def _serve(self, writer: Writer, store: Store) -> None:
         """A second thread commits each batch. Under a backlog, the next one is clustered meanwhile."""
@@ -135,8 +137,8 @@ class Shard:
         read_at, unread = time.monotonic(), list[Refusal]()
         # Offsets also move past markers alone. If retention took those, it would look like a loss.
         if intake.offsets != applied:
-            self._spread.check(messages)
-            events, unread = self._decoder.decode(messages)
+            self._with_registry(self._spread.check, messages)
+            events, unread = self._with_registry(self._decoder.decode, messages)
             records = stream.process(events, situation=intake.situation())
             if doubted := stream.withdraw_doubted():
                 first = doubted.positions[0]
@@ -180,16 +182,28 @@ class Shard:
 
     def _merge_times(self, messages: Messages) -> Times:
         """An event from the far future goes first, to be refused: waiting, it would block its partition."""
-        times = self._decoder.times(messages)
+        times = self._with_registry(self._decoder.times, messages)
         return np.where(
             times > _now() + np.timedelta64(self._job.settings.max_future), np.datetime64("NaT"), times
         )
 
+    def _with_registry(self, read: Callable[[Messages], Result], messages: Messages) -> Result:
+        """Waits while the schema registry is away, since the messages are not at fault."""
+        while True:
+            try:
+                return read(messages)
+            except RegistryAwayError as error:
+                self._progress.problem, self.silent_seconds = str(error), 0.0
+                self._pause(REGISTRY_PAUSE_SECONDS)
+
+    def _pause(self, seconds: float) -> None:
+        if self.stopping:
+            raise _AbandonedError
+        time.sleep(seconds)
+
     def _await_generation(self) -> object:
         while (generation := self._generation()) is None:
-            if self.stopping:
-                raise _AbandonedError
-            time.sleep(0.02)
+            self._pause(0.02)
         return generation
 
     def _heartbeat(self) -> None:
