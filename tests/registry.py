@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.broker import free_port, require_java
+from tests.broker import free_port, require
 
 SCRIPT = Path(__file__).parents[1] / "scripts" / "registry"
 PATIENCE_SECONDS = 300  # the first start fetches 100 MB
@@ -45,6 +45,6 @@ def local_registry():
 @pytest.fixture(scope="session")
 def registry_url():
     if "INCDBSCAN_TEST_REGISTRY" not in os.environ:
-        require_java()
+        require("java", "mvn")
     with local_registry() as url:
         yield url
