@@ -25,6 +25,7 @@ class Progress:
         self.problem: str | None = None
         self.offsets: Offsets = {}
         self.complaint: tuple[str, float] | None = None  # the last reason that was logged, and when
+        self.revoked_at = math.inf
 
     def working(self) -> None:
         """A long restore or transaction gets on too, unless it only repeats one that failed."""
@@ -43,12 +44,19 @@ class Progress:
 class Health:
     def __init__(self, metrics: Metrics, watch: InputWatch, servers: str) -> None:
         self._metrics, self._watch, self._servers = metrics, watch, servers
-        self.shards: dict[int, Progress] = {}
-        self._ever_assigned = frozenset[int]()
+        self._ever_assigned: dict[int, Progress] = {}
+
+    @property
+    def shards(self) -> dict[int, Progress]:
+        """A revoked one counts until Kafka answers again, since an outage also ends an assignment."""
+        answered_at = self._watch.ends.asked_at
+        return {number: each for number, each in self._ever_assigned.items() if each.revoked_at > answered_at}
 
     def assign(self, numbers: Collection[int]) -> None:
-        self.shards = {number: self.shards.get(number) or Progress() for number in numbers}
-        self._ever_assigned = self._ever_assigned.union(numbers)
+        shards, now = {number: Progress() for number in numbers} | self.shards, time.monotonic()
+        for number, progress in shards.items():
+            progress.revoked_at = math.inf if number in numbers else min(progress.revoked_at, now)
+        self._ever_assigned = self._ever_assigned | shards
 
     def fail(self, problem: str) -> None:
         for progress in self.shards.values():
@@ -64,7 +72,7 @@ class Health:
     def run(self, ended: threading.Event) -> None:
         """Keeps the gauges and the log up to date, whatever the other threads are waiting for."""
         while not ended.wait(REPORT_SECONDS):
-            for number in self._ever_assigned - self.shards.keys():  # its last batch may set a gauge again
+            for number in self._ever_assigned.keys() - self.shards:  # its last batch may set a gauge again
                 self._metrics.forget(number)
             for number, progress in self.shards.items():
                 self._report(number, progress)
