@@ -371,24 +371,31 @@ class ConfluentWriter:
 
 
 class ConfluentMember:
+    """The library gives its partitions up when the coordinator is away for as long as an election takes.
+
+    They stay assigned here until the group has decided again. Any new owner fences this one.
+    """
+
     def __init__(self, consumer: Any, topic: str) -> None:
         self._consumer = consumer
         self._joined = False
-        consumer.subscribe([topic], on_assign=self._note_joined)
+        self._partitions = frozenset[int]()
+        consumer.subscribe([topic], on_assign=partial(self._note, True), on_lost=partial(self._note, False))
 
     @call("taking part in the group")
     def poll(self, seconds: float) -> Assignment:
         event = self._consumer.poll(seconds)
         if event is not None and event.error():
             raise KafkaException(event.error())
-        places = self._consumer.assignment()
-        self._consumer.pause(places)
-        generation = self._consumer.consumer_group_metadata() if self._joined else None
-        return Assignment(frozenset(place.partition for place in places), generation)
+        if not self._joined:
+            return Assignment(self._partitions, None)
+        self._consumer.pause(places := self._consumer.assignment())
+        self._partitions = frozenset(place.partition for place in places)
+        return Assignment(self._partitions, self._consumer.consumer_group_metadata())
 
     @closer
     def close(self) -> None:
         self._consumer.close()
 
-    def _note_joined(self, *_: object) -> None:
-        self._joined = True
+    def _note(self, joined: bool, *_: object) -> None:
+        self._joined = joined
