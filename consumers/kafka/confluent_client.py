@@ -31,6 +31,8 @@ from consumers.kafka.port import Assignment, Offsets, Topic
 from incdbscan import InputError
 
 DRAIN_SECONDS = 0.002
+# A commit waits for a dead group coordinator until some connection changes (librdkafka issue 5511).
+WAKING_IDLE_MS = 4000
 DEFAULTS = {
     **port.GROUP_DEFAULTS,
     **port.TRANSACTION_DEFAULTS,
@@ -173,6 +175,7 @@ class ConfluentClient:
             transactional_id=transactional_id,
             enable_idempotence=True,
             batch_size=min(int(self._options["batch_size"]), max_bytes // 2),
+            connections_max_idle_ms=group and self._options.get("connections_max_idle_ms", WAKING_IDLE_MS),
         )
         if group is None:
             return ConfluentWriter(connect, None)
