@@ -15,7 +15,7 @@ def with_flags(message: object) -> str:
     """A message of the library, with each setting named by its flag: `min_samples` becomes --min-samples."""
     from incdbscan.stream import Settings
 
-    setting = f"`({'|'.join(Settings.__annotations__)})`"
+    setting = f"`({'|'.join(Settings.__annotations__)}|reconfigure)`"
     return re.sub(setting, lambda found: "--" + found[1].replace("_", "-"), str(message))
 
 

@@ -125,7 +125,7 @@ class EventFile:
         earliest, waiting = np.datetime64("NaT", "us"), []
         latest = earliest
         for table, rows in chunks:
-            events, refusals = reader.read(table, source=self._source.name)
+            events, refusals = reader.read(table, source=self._source.name, typed=self.format.typed)
             if refusals and not self._first_problem:
                 self._first_problem = f"{self.place(rows[refusals[0].row])}: {refusals[0].reason}"
             self.rows, self.skipped = (self.rows or 0) + len(events), self.skipped + len(refusals)

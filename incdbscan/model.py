@@ -1,20 +1,23 @@
 """The public model."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from incdbscan.engine import saving, snapshots
+from incdbscan.engine import reconfiguring, saving, snapshots
 from incdbscan.engine.arrays import NO_POINTS, Floats, Ints
-from incdbscan.engine.changes import Changes
+from incdbscan.engine.changes import Changes, Role, import_pandas
 from incdbscan.engine.clustering import Clustering
+from incdbscan.engine.driver import Driver
 from incdbscan.engine.ids import Ids
 from incdbscan.engine.kernels.entries import COUNT, LABEL, SCORE
-from incdbscan.engine.kernels.state import CORE
 from incdbscan.engine.metrics import Distance
 from incdbscan.engine.summaries import Cluster, summarise
+
+if TYPE_CHECKING:
+    import pandas
 
 Id = int | str
 
@@ -105,16 +108,28 @@ class IncrementalDBSCAN(saving.Saveable):
 
     def insert_one(self, x: ArrayLike, id: Id | None = None, weight: int = 1) -> Changes:
         """Add or move one point."""
-        row = np.asanyarray(x)
-        if row.ndim != 1:
-            raise ValueError(f"x must be one point, a 1-D sequence of numbers, but has shape {row.shape}")
         ids, weights = None if id is None else (id,), None if weight == 1 else (weight,)
         with self._clustering as clustering:
-            given, names = clustering.checked_points(row[None]), clustering.checked_names(x)
+            given, names = clustering.checked_points(_one_row(x)), clustering.checked_names(x)
             return clustering.apply(given, ids, weights, names=names)
 
     def delete_one(self, id: Id) -> Changes:
         return self.delete((id,))
+
+    def reconfigure(self, eps: float | None = None, min_samples: int | None = None) -> Changes:
+        """Cluster the live points with other settings, as one step that hands their labels on.
+
+        >>> model = IncrementalDBSCAN(eps=1, min_samples=2)
+        >>> _ = model.insert([[0], [1], [2], [4], [5]])
+        >>> model.reconfigure(eps=2).cluster_events
+        [ClusterEvent(step=0, kind='merged', label=1, other=0, size=2)]
+        """
+        with self._clustering as clustering:
+            return reconfiguring.reconfigure(
+                clustering,
+                self.eps if eps is None else eps,
+                self.min_samples if min_samples is None else min_samples,
+            )
 
     def __len__(self) -> int:
         with self._clustering as clustering:
@@ -143,28 +158,49 @@ class IncrementalDBSCAN(saving.Saveable):
         with self._clustering as clustering:
             return clustering.ids_of(clustering.points_of(None))
 
-    def _read(self, column: Callable[[Ints], NDArray[Any]], ids: Iterable[Id] | None) -> NDArray[Any]:
+    def _read(self, column: Callable[[Driver, Ints], NDArray[Any]], ids: Iterable[Id] | None) -> NDArray[Any]:
         with self._clustering as clustering:
-            return column(clustering.points_of(ids))
+            return column(clustering.driver, clustering.points_of(ids))
 
     def points(self, ids: Iterable[Id] | None = None) -> Floats:
-        return self._read(self._clustering.driver.given, ids)
+        return self._read(Driver.given, ids)
 
     def weights(self, ids: Iterable[Id] | None = None) -> Ints:
-        return self._read(self._clustering.driver.weights, ids)
+        return self._read(Driver.weights, ids)
 
     def labels(self, ids: Iterable[Id] | None = None) -> Ints:
         """Each point's cluster, or -1 for noise."""
-        return self._read(self._clustering.driver.labels, ids)
+        return self._read(Driver.labels, ids)
 
     def roles(self, ids: Iterable[Id] | None = None) -> NDArray[np.uint8]:
         """Each point's `Role`."""
-        return self._read(lambda points: self._clustering.driver.field("role", points).view(np.uint8), ids)
+        return self._read(lambda driver, points: driver.field("role", points).view(np.uint8), ids)
 
     def neighbour_counts(self, ids: Iterable[Id] | None = None) -> Ints:
         """The weight within eps of each point, its own included."""
-        driver = self._clustering.driver
-        return self._read(lambda points: driver.answer(COUNT, driver.places(points))[0], ids)
+        return self._read(lambda driver, points: driver.answer(COUNT, driver.places(points))[0], ids)
+
+    def neighbours(self, x: ArrayLike) -> Ids:
+        """The ids of the live points within eps of one point, nearest first.
+
+        >>> model = IncrementalDBSCAN(eps=1, min_samples=2)
+        >>> _ = model.insert([[0], [1], [9]])
+        >>> model.neighbours([0.75])
+        array([1, 0])
+        """
+        with self._clustering as clustering:
+            clustering.checked_names(x)
+            place = clustering.metric.places(clustering.checked_points(_one_row(x)))
+            return clustering.ids_of(clustering.driver.neighbours(place))
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The live points as a pandas data frame: `id`, `label`, `role`, and a column for each coordinate."""
+        pandas = import_pandas()
+        with self._clustering:
+            roles = pandas.Categorical.from_codes(self.roles(), [role.name.lower() for role in Role])
+            states = pandas.DataFrame({"id": self.ids, "label": self.labels(), "role": roles})
+            names = self.feature_names or [f"x{axis}" for axis in range(self.dimensions or 0)]
+            return states.join(pandas.DataFrame(self.points(), columns=list(names)), rsuffix="_feature")
 
     def clusters(self) -> dict[int, Cluster]:
         """A summary for each label.
@@ -175,7 +211,7 @@ class IncrementalDBSCAN(saving.Saveable):
         array([0.5, 0. ])
         """
         with self._clustering as clustering:
-            return summarise(self.points(), self.labels(), self.roles() == CORE, clustering.metric)
+            return summarise(clustering)
 
     def members(self, label: int) -> Ids:
         """A cluster's ids, in order of arrival; those of the noise for -1."""
@@ -223,3 +259,10 @@ class IncrementalDBSCAN(saving.Saveable):
         settings = f"eps={self.eps:g}, min_samples={self.min_samples}, metric={self.metric!r}"
         counts = f"{engine.point_table.size:,} points, {engine.cluster_count:,} clusters"
         return f"<IncrementalDBSCAN({settings}): {counts}, {engine.noise_count:,} noise>"
+
+
+def _one_row(x: ArrayLike) -> NDArray[Any]:
+    row = np.asanyarray(x)
+    if row.ndim != 1:
+        raise ValueError(f"x must be one point, a 1-D sequence of numbers, but has shape {row.shape}")
+    return row[None]

@@ -1,5 +1,6 @@
 """How well a setting's alerts match the truth. A figure that is undefined is None."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +22,11 @@ class Detection(NamedTuple):
 
 
 class Paging(NamedTuple):
-    """Episode by episode. `delay` is the median, in seconds where events have times and else in events."""
+    """Page by page. `delay` is the median, in seconds where events have times and else in events."""
 
     caught: float
     delay: float | None
-    false_episodes: float
+    false_pages: float
 
 
 class Score(NamedTuple):
@@ -40,7 +41,9 @@ class Quality(NamedTuple):
     incidents: int
     own: Score
     always: Score  # flags every event
-    random: Score  # the expectation for as many alerts and episodes as the setting's, placed at random
+    random: Score  # the expectation for as many alerts and pages as the setting's, placed at random
+    alerts_by_chance: float  # at most the probability that random alerts would hit as often as its own
+    pages_by_chance: float  # likewise, that random pages would catch as many incidents
 
 
 def judge(trace: Trace, truth: Truth, clock: Times | None, start: int, end: int) -> Quality:
@@ -56,7 +59,21 @@ def judge(trace: Trace, truth: Truth, clock: Times | None, start: int, end: int)
         _blind_detection(anomalous, _ratio(flagged.sum(), len(events)) or 0.0),
         _random_paging(truth.incident[events], len(pages), incidents),
     )
-    return Quality(len(events) / max(end - start, 1), len(incidents), own, always, random)
+    alerts = int(flagged.sum())
+    by_chance = (
+        _chance((anomalous & flagged).sum(), alerts * (random.detection.precision or 0), alerts),
+        _chance(own.paging.caught, random.paging.caught, len(incidents)),
+    )
+    return Quality(len(events) / max(end - start, 1), len(incidents), own, always, random, *by_chance)
+
+
+def _chance(hits: float, expected: float, tries: int) -> float:
+    """Chernoff's bound on the probability of so many hits."""
+    if hits <= expected or not expected:
+        return float(hits <= expected)
+    misses = tries - hits
+    surprise = hits * math.log(hits / expected) + (misses and misses * math.log(misses / (tries - expected)))
+    return math.exp(-surprise)
 
 
 def detection(anomalous: Mask, flagged: Mask, scores: Floats) -> Detection:
@@ -77,16 +94,16 @@ def _ranking(anomalous: Floats, normal: Floats) -> tuple[float | None, float | N
 
 
 def _paging(pages: Ints, truth: Truth, incidents: range, clock: Times | None) -> Paging:
-    """An incident is caught by an episode that opens during it, since only the opening pages anyone.
+    """An incident is caught by a page during it.
 
-    Were any overlap enough, one endless episode would catch everything with no false page.
+    Were an open episode enough, one endless episode would catch everything with no false page.
     """
     hit, first = np.unique(truth.incident[pages], return_index=True)
     counted = hit >= incidents.start
     opened, began = pages[first[counted]], truth.starts[hit[counted]]
     delays = opened - began if clock is None else (clock[opened] - clock[began]) / np.timedelta64(1, "s")
-    false_episodes = int(np.count_nonzero(truth.incident[pages] == NO_INCIDENT))
-    return Paging(len(opened), float(np.median(delays)) if len(opened) else None, false_episodes)
+    false_pages = int(np.count_nonzero(truth.incident[pages] == NO_INCIDENT))
+    return Paging(len(opened), float(np.median(delays)) if len(opened) else None, false_pages)
 
 
 def _blind_detection(anomalous: Mask, rate: float) -> Detection:

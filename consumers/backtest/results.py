@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from consumers.backtest import CLUSTERING_SETTINGS, SWEPT
 from consumers.backtest.quality import Quality, Score
 from consumers.backtest.ranking import Ranking
 from consumers.backtest.trial import Trial
@@ -21,6 +22,7 @@ def result_table(ranking: Ranking) -> pa.Table:
         | swept(trial.settings)
         | trial.activity._asdict()
         | _quality_columns(trial)
+        | swept(trial.settings, SWEPT)
         for rank, trial in enumerate(ranking.trials, 1)
     ]
     return pa.Table.from_pylist(rows)
@@ -36,16 +38,21 @@ def summary(ranking: Ranking, config: str | None) -> str:
     return "\n\n".join(parts)
 
 
-def swept(settings: Settings) -> dict[str, Any]:
-    """The options that a sweep varies, spelt as on the command line."""
-    scale = ",".join(map(str, settings.scale)) if isinstance(settings.scale, tuple) else settings.scale
-    return {
-        "eps": settings.eps,
-        "min_samples": settings.min_samples,
+def swept(settings: Settings, names: Sequence[str] = CLUSTERING_SETTINGS) -> dict[str, Any]:
+    """Options that a sweep varies, spelt as on the command line."""
+    spelt = settings.plain() | {
         "window": "all" if settings.window is None else format_span(settings.window),
-        "scale": scale or "none",
-        "lags": settings.lags,
+        "episode_gap": format_span(settings.episode_gap),
+        "page_budget": format_span(settings.budget_span),
+        "page_floor": str(settings.page_floor or settings.floor[0]).removesuffix(".0"),
     }
+    return {name: _joined(spelt[name]) for name in names}
+
+
+def _joined(value: Any) -> Any:
+    return (
+        ",".join(map(str, value)) or "none" if isinstance(value, list) else "none" if value is None else value
+    )
 
 
 def activity_table(ranking: Ranking) -> TextTable:
@@ -53,10 +60,14 @@ def activity_table(ranking: Ranking) -> TextTable:
     rows = []
     for cells, trial in zip(_setting_cells(ranking.trials), ranking.trials, strict=True):
         activity = trial.activity
-        cells |= {"alerts": f"{activity.alerts:,}", "episodes": f"{activity.episodes:,}"}
+        cells |= {
+            "alerts": f"{activity.alerts:,}",
+            "episodes": f"{activity.episodes:,}",
+            "pages": f"{activity.pages:,}",
+        }
         if timed:
             cells["alerts/day"] = amount(activity.alerts_per_day)
-            cells["episodes/day"] = amount(activity.episodes_per_day)
+            cells["pages/day"] = amount(activity.pages_per_day)
         cells |= {"clusters": f"{activity.clusters:,.1f}", "noise": f"{activity.noise_share:.1%}"}
         rows.append(cells | {"churn": share(activity.churn), "events/s": amount(activity.events_per_second)})
     return _text_table(rows)
@@ -70,7 +81,7 @@ def quality_table(ranking: Ranking) -> TextTable:
         whole, earlier, _ = trial.quality
         if ranking.by_incidents:
             cells["earlier caught"] = _caught(earlier.own, earlier)
-            cells["earlier false"] = amount(earlier.own.paging.false_episodes)
+            cells["earlier false"] = amount(earlier.own.paging.false_pages)
         else:
             cells["earlier F1"] = share(earlier.own.detection.f1)
         rows.append(cells | _score_cells(whole.own, whole, trial.timed))
@@ -108,7 +119,7 @@ def _quality_columns(trial: Trial) -> dict[str, float | None]:
             "incidents": quality.incidents,
             "caught": paging.caught,
             "delay_seconds" if trial.timed else "delay_events": paging.delay,
-            "false_episodes": paging.false_episodes,
+            "false_episodes": paging.false_pages,
             "always_f1": quality.always.detection.f1,
             "random_f1": quality.random.detection.f1,
             "random_caught": quality.random.paging.caught,
@@ -119,7 +130,7 @@ def _quality_columns(trial: Trial) -> dict[str, float | None]:
 
 def _setting_cells(trials: Sequence[Trial]) -> list[dict[str, str]]:
     """`eps`, and the other options in which the settings differ."""
-    options = [swept(trial.settings) | {"eps": f"{trial.settings.eps:.12g}"} for trial in trials]
+    options = [swept(trial.settings, SWEPT) | {"eps": f"{trial.settings.eps:.12g}"} for trial in trials]
     names = [name for name in options[0] if name == "eps" or len({each[name] for each in options}) > 1]
     return [{name.replace("_", "-"): str(each[name]) for name in names} for each in options]
 
@@ -129,7 +140,7 @@ def _score_cells(score: Score, quality: Quality, timed: bool) -> dict[str, str]:
     return cells | {
         "caught": _caught(score, quality),
         "delay": _delay(score.paging.delay, timed),
-        "false episodes": amount(score.paging.false_episodes),
+        "false pages": amount(score.paging.false_pages),
     }
 
 

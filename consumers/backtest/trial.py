@@ -32,6 +32,8 @@ class Activity(NamedTuple):
     noise_share: float
     churn: float
     events_per_second: float
+    pages: int
+    pages_per_day: float | None
 
 
 class Parts(NamedTuple):
@@ -70,7 +72,7 @@ def run_trial(settings: Settings, inputs: BacktestInput) -> Trial:
 
 
 def _activity(result: Trace, events: int, days: float) -> Activity:
-    episodes, steps = int(result.paged.sum()), max(result.steps, 1)
+    episodes, steps = result.episodes, max(result.steps, 1)
     return Activity(
         events=result.steps,
         skipped=events - result.steps,
@@ -82,4 +84,6 @@ def _activity(result: Trace, events: int, days: float) -> Activity:
         noise_share=result.noise_arrivals / max(result.arrivals, 1),
         churn=result.relabelled / steps,
         events_per_second=result.steps / result.seconds,
+        pages=result.pages,
+        pages_per_day=result.pages / days if days else None,
     )

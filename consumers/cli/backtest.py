@@ -33,7 +33,7 @@ from incdbscan.stream import Settings
     type=click.IntRange(0),
     default=10,
     metavar="N",
-    help="With periods: the most false episodes that the winner may have in the earlier part.",
+    help="With periods: the most false pages that the winner may have in the earlier part.",
 )
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Settings to run at once.  [default: cores]"
@@ -56,8 +56,9 @@ def backtest(
 ) -> None:
     """Replay FILE, or a topic's history, under many settings, and score the alerts of each.
 
-    --eps, --min-samples, --window, --scale and --lags take lists, and every combination is run. With
-    --truth the settings are ranked on the earlier part of history, and the winner is checked on the rest.
+    --eps, --min-samples, --window, --scale, --lags, --min-score, --episode-gap and the --page options take
+    lists, and every combination is run. With --truth the settings are ranked on the earlier part of
+    history, and the winner is checked on the rest.
 
     \b
     Example:

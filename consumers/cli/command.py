@@ -64,6 +64,6 @@ def _load_config(ctx: click.Context, _: click.Parameter, path: Path | None) -> N
 def _as_typed(value: Any, option: click.Option) -> Any:
     """A value as it would be typed, so that it meets a flag's checks: click would round 2.5 to an integer."""
     if not isinstance(value, list):
-        return str(value)
+        return [str(value)] if option.multiple else str(value)
     items = list(map(str, value))
-    return items if option.name in OPTIONS else ",".join(items)
+    return items if option.name in OPTIONS or option.multiple else ",".join(items)

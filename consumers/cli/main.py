@@ -19,6 +19,7 @@ COMMANDS = {
     "backtest": "Score the alerts that many settings would have raised.",
     "produce": "Publish a file to a Kafka topic as events.",
     "run": "Run the live Kafka service.",
+    "notify": "Send the service's pages to Slack, PagerDuty, email or a webhook.",
 }
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import incdbscan
-from consumers.cli.values import Spelling, alternatives
+from consumers.backtest import SWEPT
+from consumers.cli.values import LISTS, Spelling, alternatives
 from incdbscan.stream import Fields, Settings, make_settings, parse_settings
 
 Callback = Callable[..., None]
@@ -40,18 +41,33 @@ OPTIONS = {
     "scale": ("scale", "A divisor for each feature, or standard or robust to fit them."),
     "scale_events": ("n", "Events to hold back and fit --scale on.  [default: 10000, or a day's worth]"),
     "lags": ("n", "Make a point of the last N events' features.  [default: 1]"),
-    "emit": ("kinds", "Records to write, or none.  [default: points,clusters,alerts]"),
+    "keep": ("a,b", "Fields to carry into the records, such as a name or a text."),
+    "emit": (
+        "kinds",
+        "points, clusters, alerts, pages, summaries or none.  [default: points,clusters,alerts]",
+    ),
     "warm_up": ("span", "No alerts for this many events, or this long.  [default: one window, or 1000]"),
     "episode_gap": (
         "span",
-        "An episode closes after this many events, or this long, with no alert.  [default: 100]",
+        "An episode closes after this many events, or this long, of calm.  [default: 100]",
     ),
     "min_score": ("float", "Drop noise alerts with a lower outlier score. All noise scores above 1."),
+    "page_on": ("reasons", "outlier, silence, surge, new_cluster or none.  [default: outlier,silence]"),
+    "page_floor": (
+        "score",
+        "The least outlier score that may page, or a share of the data's range, such as 1.5%.  [default: 1]",
+    ),
+    "page_budget": ("span", "While nothing happens, page at most once in this span.  [default: 1d, or 2000]"),
+    "summary_every": (
+        "span",
+        "How often changed clusters are summarised.  [default: a 60th of the window, or 1000]",
+    ),
+    "min_size": ("n", "Hold back the summaries and alerts of smaller clusters."),
+    "min_age": ("span", "Hold back the summaries and alerts of younger clusters."),
     "max_future": ("duration", "Refuse events dated further ahead of the wall clock.  [default: 1h]"),
     "idle": ("span", "Empty a key that is silent for this long, or never.  [default: a time window]"),
     "baseline": ("model", "Score events against a frozen model from `replay --save`, and write only alerts."),
 }
-SWEPT = ("eps", "min_samples", "window", "scale", "lags")
 
 
 def settings_options(function: Callback) -> Callback:
@@ -93,7 +109,7 @@ def _gather(
 
     for name in reversed(list(names)):
         word, text = OPTIONS[name]
-        more = (";..." if name == "scale" else ",...") * (name in listed)
+        more = (";..." if name in LISTS else ",...") * (name in listed)
         flag = name.replace("_", "-")
         if word:
             click.option(f"--{flag}", type=Spelling(word + more), help=text)(gathered)

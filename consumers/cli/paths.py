@@ -10,11 +10,11 @@ from typing import IO, Any
 
 import click
 
-from consumers.formats.writers import check_writable, is_stream, table_format
+from consumers.formats.writers import check_writable, is_geojson, is_stream, table_format
 from incdbscan import InputError
 
 INPUTS = ("file", "config", "baseline", "truth")
-TABLES = ("out", "final", "write_events")  # these may be `-`
+TABLES = ("out", "final", "clusters", "write_events")  # these may be `-`
 DOCUMENTS = ("save", "report", "write_config")
 UPDATES = {"write_config", "config"}  # the one output that may name an input, of which it keeps the rest
 
@@ -28,7 +28,7 @@ def check_paths(ctx: click.Context) -> None:
     _claim(taken, "standard output", _identity("-", sys.stdout), "a file")
     for name in (name for name in TABLES + DOCUMENTS if name in given):
         path = given[name]
-        if name in TABLES:
+        if name in TABLES and not (name == "clusters" and is_geojson(path)):
             table_format(path)
         elif path == "-":
             raise InputError("a model, a config or a report needs the name of a file, not -")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import click
 
 import incdbscan
+from consumers.cli import last_state
 from consumers.cli.command import command
 from consumers.cli.history import History, Origin, history, source_options
 from consumers.cli.options import settings_options
@@ -17,9 +18,9 @@ from consumers.cli.progress import progress
 from consumers.cli.refusals import Refusals
 from consumers.cli.summary import summary
 from consumers.cli.terminal import say
-from consumers.formats.writers import open_records, replacing, write_table
+from consumers.formats.writers import is_geojson, open_records
 from incdbscan import InputError, Records, Stream
-from incdbscan.stream import Settings, Situation, record_schema
+from incdbscan.stream import Settings, Situation
 
 Observer = Callable[[Records], None]
 
@@ -33,13 +34,15 @@ class Outputs(NamedTuple):
     final: str | None = None
     save: str | None = None
     report: str | None = None
+    clusters: str | None = None
 
 
 @command
 @settings_options
 @source_options
 @click.option("--out", metavar="FILE", help="Write the records here: .jsonl, .csv, .tsv or .parquet.")
-@click.option("--final", metavar="FILE", help="Write the last state here: id, label, role.")
+@click.option("--final", metavar="FILE", help="Write the last points here, with their labels.")
+@click.option("--clusters", metavar="FILE", help="Write the last clusters here; also as .geojson.")
 @click.option("--save", metavar="MODEL", help="Save the last state and its scaling, for --baseline.")
 @report_option
 def replay(source: Origin, settings: Settings, **paths: str | None) -> None:
@@ -69,12 +72,12 @@ def run_replay(
         refusals = Refusals(past, source)
         report = ReplayReport(stream, source.name) if outputs.report else None
         observers = [*observers, report.observe] if report else observers
-        with open_records(outputs.out, record_schema(settings)) as out:
+        with open_records(outputs.out) as out:
             with _writing_behind(out) as write:
                 _feed(past, stream, [refusals.observe, write, *observers], source, outputs)
             seconds = time.perf_counter() - started
             refusals.require_events(stream.stats.steps)
-            _write_state(stream, outputs)
+            _write_state(stream, outputs, source.file is not None)
             if report and outputs.report:
                 report.write(outputs.report)
         say("\n".join([*summary(stream, seconds), *refusals.lines()]))
@@ -84,10 +87,16 @@ def run_replay(
 
 def _check(outputs: Outputs, settings: Settings) -> None:
     """Refuse before the work what would fail after it."""
-    if settings.baseline is not None and (outputs.final or outputs.save):
-        raise InputError("--baseline keeps no points, so there is nothing for --final or --save to write")
-    if outputs.final == "-" and outputs.out in (None, "-") and settings.emit:
-        raise InputError("--final - would mix with the records; add --out FILE or --emit none")
+    if settings.baseline is not None and (outputs.final or outputs.save or outputs.clusters):
+        raise InputError(
+            "--baseline keeps no points, so there is nothing for --final, --clusters or --save to write"
+        )
+    records_too = outputs.out in (None, "-") and bool(settings.emit)
+    if [outputs.final, outputs.clusters].count("-") + records_too > 1:
+        flag = "--final" if outputs.final == "-" else "--clusters"
+        raise InputError(f"{flag} - would mix with the other output; add --out FILE or --emit none")
+    if outputs.clusters and is_geojson(outputs.clusters) and len(settings.features) > 2:
+        last_state.require_outlines(len(settings.features))
 
 
 def _floods(outputs: Outputs, settings: Settings) -> bool:
@@ -123,12 +132,10 @@ def _writing_behind(write: Observer) -> Iterator[Observer]:
         wait()
 
 
-def _write_state(stream: Stream, outputs: Outputs) -> None:
+def _write_state(stream: Stream, outputs: Outputs, from_file: bool) -> None:
     if outputs.final:
-        write_table(
-            outputs.final,
-            stream.points().select(["key"] * bool(stream.settings.key) + ["id", "label", "role"]),
-        )
+        last_state.write_points(outputs.final, stream, from_file)
+    if outputs.clusters:
+        last_state.write_clusters(outputs.clusters, stream)
     if outputs.save:
-        with replacing(outputs.save) as path:
-            path.write_bytes(stream.to_bytes())
+        last_state.save(outputs.save, stream)

@@ -1,8 +1,5 @@
 """`incdbscan run`: the live service."""
 
-import faulthandler
-import signal
-from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,12 +8,9 @@ import click
 from consumers.cli.command import command
 from consumers.cli.connection import connection_from, connection_options, registry_from, registry_option
 from consumers.cli.options import settings_options
+from consumers.cli.signals import on_first_signal
 from consumers.cli.values import DURATION, MOMENT
 from consumers.kafka.job import Job
-
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-STANDARD_ERROR = 2
-EXIT_SECONDS = 27  # Kubernetes kills after 30
 
 
 @command
@@ -25,10 +19,16 @@ EXIT_SECONDS = 27  # Kubernetes kills after 30
 @click.option("--group", required=True, metavar="NAME", help="The workers of one group share the work.")
 @settings_options
 @click.option("--alerts", metavar="TOPIC", help="A topic of their own for alerts.  [default: OUTPUT]")
+@click.option("--table", metavar="TOPIC", help="Keep each live cluster's summary in this compacted topic.")
 @click.option("--dead-letters", metavar="TOPIC", help="For bad events.  [default: OUTPUT.dead-letters]")
 @click.option("--state-topic", metavar="TOPIC", help="For journal and snapshots.  [default: GROUP.state]")
 @click.option("--from", "since", type=MOMENT, help="With no state yet, skip messages stamped earlier.")
 @click.option("--stop-at-end", is_flag=True, help="Exit at the input's end, as it stood at the start.")
+@click.option(
+    "--reconfigure",
+    is_flag=True,
+    help="Cluster the live points again, if --eps, --min-samples or --window changed.",
+)
 @click.option(
     "--rebuild", is_flag=True, help="Start afresh, with a new --output, if the state cannot be used."
 )
@@ -75,7 +75,7 @@ def run(metrics_host: str, metrics_port: int | None, log_level: str, **arguments
     start_logging(log_level)
     metrics = Metrics()
     worker = Worker(connection, job, metrics)
-    _on_first_signal(worker.stop)
+    on_first_signal(worker.stop)
     checks = {"/live": worker.why_not_live, "/ready": worker.why_not_ready}
     with serving(metrics_host, metrics_port, metrics.registry, checks) if metrics_port else nullcontext():
         worker.run()
@@ -88,17 +88,3 @@ def _job(alerts: str | None, dead_letters: str | None, state_topic: str | None, 
         dead_letters=dead_letters or f"{given['output']}.dead-letters",
         state=state_topic or f"{given['group']}.state",
     )
-
-
-def _on_first_signal(stop: Callable[[], None]) -> None:
-    """A second signal ends the process at once, which loses nothing either."""
-
-    def handle(*_: object) -> None:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-        # Its timer needs neither the interpreter's lock nor the main thread, so it works in any state.
-        faulthandler.dump_traceback_later(EXIT_SECONDS, exit=True, file=STANDARD_ERROR)
-        stop()
-
-    for number in STOP_SIGNALS:
-        signal.signal(number, handle)

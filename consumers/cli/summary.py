@@ -31,5 +31,6 @@ def _alerts(stream: Stream) -> str:
     still_open = alerts["episode_opened"] - alerts["episode_closed"]
     return (
         f"{alerts['noise']:,} noise ({alerts['retracted']:,} retracted) and "
-        f"{counted(alerts['new_cluster'], 'new cluster')}, in {counted(alerts['episode_opened'], 'episode')}"
+        f"{counted(alerts['new_cluster'], 'new cluster')}; {counted(stream.stats.pages, 'page')}, "
+        f"in {counted(alerts['episode_opened'], 'episode')}"
     ) + (f" ({still_open:,} still open)" if still_open else "")

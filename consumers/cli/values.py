@@ -10,6 +10,8 @@ import click
 from incdbscan import InputError
 from incdbscan.stream import FITTED_SCALES, parse_duration
 
+LISTS = ("scale", "page_on")
+
 
 class Spelling(click.ParamType):  # type: ignore[type-arg]  # older versions of click take no subscript
     """A click type from a function that raises InputError. It is given text, or a config file's array."""
@@ -25,10 +27,10 @@ class Spelling(click.ParamType):  # type: ignore[type-arg]  # older versions of 
 
 
 def alternatives(name: str, value: str | list[str]) -> list[str]:
-    """A sweep's values, parted by commas; for a scale, whose divisors have commas too, also by `;`."""
+    """A sweep's values, parted by commas; for LISTS, which have commas too, by `;`."""
     text = value if isinstance(value, str) else ",".join(value)
     if name != "scale":
-        return text.split(",")
+        return text.split(";" if name in LISTS else ",")
     parts = re.split(rf";|,? *({'|'.join(('none', *FITTED_SCALES))}) *,?", text)
     return [part for part in parts if part and part.strip()] or ["none"]
 

@@ -28,6 +28,8 @@ CAUSES = {
 
 
 class Delimited(Format):
+    typed = False
+
     def __init__(self, path: Path, name: str, wanted: Sequence[str], scratch: Path) -> None:
         self._path, self._name, self._scratch = path, name, scratch
         self._header = find_header(path, wanted)

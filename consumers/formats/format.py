@@ -24,6 +24,7 @@ class Format(ABC):
 
     columns: list[str]  # nested ones are joined with dots
     lists_all_columns = True
+    typed = True  # else every value is text
     decimal: str | None = None  # the mark that the format suggests for a number such as 1,234
     sample: Sequence[str] = ()  # cells of the first rows, from all columns
     flaws = 0

@@ -8,7 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from incdbscan import Ints
-from incdbscan.stream import Wanted, column_finder, dicts_to_table, is_array, row_names
+from incdbscan.stream import (
+    AS_JSON,
+    Wanted,
+    column_as_json,
+    column_finder,
+    dicts_to_table,
+    is_array,
+    row_names,
+)
 
 Parser = Callable[[list[bytes]], pa.RecordBatch]  # raises if any one message is bad
 
@@ -73,10 +81,12 @@ def _selected(batch: pa.RecordBatch, wanted: Wanted | None) -> pa.RecordBatch:
         names = list(leaf_names(batch.schema))
         wanted = Wanted(tuple(row_names(names) or names))
     find, absent = column_finder(batch, wanted, "the schema"), pa.nulls(len(batch), TEXT)
-    columns = [
-        absent if (found := find(name)) is None else _plain(found, name, wanted) for name in wanted.names
-    ]
-    return pa.RecordBatch.from_arrays(columns, list(wanted.names))
+    columns = {}
+    for name in wanted.names:
+        columns[name] = absent if (found := find(name)) is None else _plain(found, name, wanted)
+        if found is not None and name in wanted.kept:
+            columns[AS_JSON + name] = column_as_json(_converted(found))
+    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
 def leaf_names(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[str]:

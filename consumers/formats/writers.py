@@ -1,5 +1,6 @@
 """Writes records and tables as JSON Lines, CSV, TSV or Parquet. A file is replaced only on success."""
 
+import functools
 import gzip
 import os
 import shutil
@@ -12,10 +13,9 @@ from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
 
+from consumers.formats.delimited_writer import delimited_writer
 from incdbscan import InputError, Records
 
 FORMATS = {
@@ -28,27 +28,29 @@ FORMATS = {
 }
 SEPARATORS = {"csv": ",", "tsv": "\t"}
 BATCH_ROWS = 65_536
-FORMULA_START = r"^\s*[-=+@]|^[\t\r]"
-PLAIN_NUMBER = r"^[-+]?\d+(\.\d+)?([eE][-+]?\d+)?$"
 
 AnyPath = str | Path
 WriteTable = Callable[[pa.Table], object]
 
 
 @contextmanager
-def open_records(path: AnyPath | None, schema: pa.Schema) -> Iterator[Callable[[Records], None]]:
+def open_records(path: AnyPath | None) -> Iterator[Callable[[Records], None]]:
     """A function that writes records. The extension gives the format; no path or `-` is standard output."""
-    with _opened(path, schema) as (stream, write_rows):
+    schemas: list[pa.Schema] = []  # the last one; it depends on the events, since a feature may be an array
+    with _opened(path) as (stream, write_rows):
 
         def write(records: Records) -> None:
+            schemas[:] = [records.schema] if write_rows else []
             for piece in records.pieces() if len(records) else ():
                 write_rows(piece.to_arrow()) if write_rows else stream.write(piece.to_json_lines())
 
         yield write
+        if write_rows and schemas:
+            write_rows(schemas[0].empty_table())  # a file with no records has its columns too
 
 
 def write_table(path: AnyPath | None, table: pa.Table) -> None:
-    with _opened(path, table.schema) as (stream, write_rows):
+    with _opened(path) as (stream, write_rows):
         if write_rows is not None:
             write_rows(table)
             return
@@ -94,6 +96,10 @@ def is_stream(path: Path) -> bool:
     return path.parent == Path("/dev") or path.is_fifo() or path.is_char_device()
 
 
+def is_geojson(path: AnyPath) -> bool:
+    return str(path).lower().endswith(".geojson")
+
+
 def table_format(path: AnyPath) -> str:
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in FORMATS:
@@ -104,7 +110,7 @@ def table_format(path: AnyPath) -> str:
 
 
 @contextmanager
-def _opened(path: AnyPath | None, schema: pa.Schema) -> Iterator[tuple[IO[bytes], WriteTable | None]]:
+def _opened(path: AnyPath | None) -> Iterator[tuple[IO[bytes], WriteTable | None]]:
     """The stream, and a function that writes tables to it unless the format is JSON Lines."""
     if path is None or str(path) == "-":
         yield sys.stdout.buffer, None
@@ -116,35 +122,12 @@ def _opened(path: AnyPath | None, schema: pa.Schema) -> Iterator[tuple[IO[bytes]
         if str(path).lower().endswith(".gz"):
             # No name or time in the header, so that two runs give the same bytes.
             stream = stack.enter_context(gzip.GzipFile("", "wb", compresslevel=1, fileobj=stream, mtime=0))
-        if kind == "parquet":
-            yield stream, stack.enter_context(pyarrow.parquet.ParquetWriter(stream, schema)).write_table
-        elif kind in SEPARATORS:
-            header = pa.table([[name] for name in schema.names], names=schema.names)
-            _write_delimited(stream, header, SEPARATORS[kind])
-            yield stream, lambda table: _write_delimited(stream, table, SEPARATORS[kind])
-        else:
-            yield stream, None
 
+        @functools.cache
+        def writer_for(schema: pa.Schema) -> WriteTable:
+            if kind != "parquet":
+                return delimited_writer(stream, schema, SEPARATORS[kind])
+            write: WriteTable = stack.enter_context(pyarrow.parquet.ParquetWriter(stream, schema)).write_table
+            return write
 
-def _write_delimited(stream: IO[bytes], table: pa.Table, separator: str) -> None:
-    columns = [_as_cells(column) for column in table.columns]
-    texts = [column for column in columns if pa.types.is_large_string(column.type)]
-    # Arrow quotes all text or none.
-    quoted = any(pc.any(pc.match_substring_regex(text, r'[,;"\t\r\n]')).as_py() for text in texts)
-    options = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
-    )
-    pyarrow.csv.write_csv(pa.table(columns, names=table.column_names), stream, options)
-
-
-def _as_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
-        return column
-    text = column.cast(pa.large_string())
-    risky = pc.match_substring_regex(text, FORMULA_START)
-    if not pc.any(risky).as_py():
-        return text
-    risky = pc.and_not(risky, pc.match_substring_regex(text, PLAIN_NUMBER))
-    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+        yield stream, None if kind == "jsonl" else lambda table: writer_for(table.schema)(table)

@@ -92,6 +92,10 @@ def ignoring(code: int) -> Iterator[None]:
 call = partial(request, translated)
 
 
+def _places(topic: str, offsets: Offsets) -> list[TopicPartition]:
+    return [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
+
+
 class ConfluentClient:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
@@ -234,7 +238,7 @@ class ConfluentReader:
         self.topic = topic
         self._positions = dict(offsets)
         self._paused: set[int] = set()
-        consumer.assign([TopicPartition(topic, partition, offset) for partition, offset in offsets.items()])
+        consumer.assign(_places(topic, offsets))
 
     @translated()
     def poll(self, seconds: float) -> Messages:
@@ -331,9 +335,8 @@ class ConfluentWriter:
         self._topics.clear()
 
     def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
-        places = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
         self.flush()
-        self._end_transaction(places, generation or self._group)
+        self._end_transaction(_places(topic, offsets), generation or self._group)
 
     @closer
     def close(self) -> None:
@@ -380,7 +383,7 @@ class ConfluentMember:
     """
 
     def __init__(self, consumer: Any, topic: str) -> None:
-        self._consumer = consumer
+        self._consumer, self._topic = consumer, topic
         self._joined = False
         self._partitions = frozenset[int]()
         consumer.subscribe([topic], on_assign=partial(self._note, True), on_lost=partial(self._note, False))
@@ -395,6 +398,10 @@ class ConfluentMember:
         self._consumer.pause(places := self._consumer.assignment())
         self._partitions = frozenset(place.partition for place in places)
         return Assignment(self._partitions, self._consumer.consumer_group_metadata())
+
+    @call("committing offsets")
+    def commit(self, offsets: Offsets) -> None:
+        self._consumer.commit(offsets=_places(self._topic, offsets), asynchronous=False)
 
     @closer
     def close(self) -> None:

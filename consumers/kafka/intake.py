@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from consumers.kafka.merging import MergingReader
+from consumers.kafka.merging import UNKNOWN_ENDS, Ends, MergingReader
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Offsets
 from incdbscan.stream import Situation
@@ -23,6 +23,8 @@ class Intake:
         self._source, self._clock = source, clock
         self.waiting = Messages.of()
         self._heard_at = self._silent_since = clock()
+        self._still_since = UNKNOWN_ENDS
+        self._reported: int | None = None
 
     @property
     def offsets(self) -> Offsets:
@@ -62,6 +64,24 @@ class Intake:
         return timedelta(
             seconds=min(seconds, 2 * step)
         )  # in more than that, it was the shard that stood still
+
+    def outage(self, ends: Ends, window: timedelta) -> int | None:
+        """Once, when all of the input has stood still for a window, the sum of its ends.
+
+        Only the shard of the first partition that has had a message tells, so that there is one page.
+        """
+        if ends.offsets != self._still_since.offsets or self._is_behind():
+            self._still_since = ends
+        position, first = (
+            sum(ends.offsets.values()),
+            min((each for each, end in ends.offsets.items() if end), default=None),
+        )
+        if first not in self._source.offsets or position == self._reported:
+            return None
+        if ends.asked_at - self._still_since.asked_at < window.total_seconds():
+            return None
+        self._reported = position
+        return position
 
     def _is_behind(self) -> bool:
         return self._source.lag(self._source.offsets) > 0

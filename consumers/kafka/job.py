@@ -30,6 +30,8 @@ class Job:
     snapshot_events: int = 100_000
     stop_at_end: bool = False
     rebuild: bool = False
+    reconfigure: bool = False
+    table: str | None = None
     replication_factor: int | None = None
     registry: "Registry | None" = None
 
@@ -42,6 +44,10 @@ class Job:
         }
         if self.alerts != self.output:
             named["--alerts"] = self.alerts
+        if self.table is not None:
+            named["--table"] = self.table
+            if self.settings.baseline is not None:
+                raise InputError("--baseline makes no clusters, so there is nothing for --table to hold")
         for option, topic in named.items():
             if not TOPIC_NAME.fullmatch(topic):
                 raise InputError(

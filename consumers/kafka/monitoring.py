@@ -10,7 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from consumers.errors import with_flags
 from consumers.kafka.messages import Messages
 from consumers.kafka.port import Offsets
-from incdbscan.stream import Refusal, Stats
+from incdbscan import Records
+from incdbscan.stream import PAGE_KINDS, PAGE_REASONS, Refusal, Stats
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Metrics:
         self.records = self._counter("records", "Output records committed.", "shard")
         self.dead_letters = self._counter("dead_letters", "Input messages refused.", "shard", "kind")
         self.repeats = self._counter("repeats", "Events that equalled their live point.", "shard")
+        self.pages = self._counter("pages", "Pages committed.", "shard", "reason")
         self.rejoins = self._counter("rejoins", "Errors after which the worker rejoined its group.")
         self.ready = Gauge("incdbscan_ready", "1 while /ready answers 200.", registry=self.registry)
         self.batch_seconds = Histogram(
@@ -84,6 +86,8 @@ class ShardMonitor:
         self._recent: Tally[str] = Tally()
         self._next_complaint = 0.0
         self._holding = False
+        for reason in PAGE_REASONS:  # else Prometheus would see no increase at the first page
+            metrics.pages.labels(shard, reason)
 
     def restored(self, seconds: float, stats: Stats, offsets: Offsets) -> None:
         self._set(restore_seconds=seconds)
@@ -110,8 +114,13 @@ class ShardMonitor:
             )
             self._holding = True
 
-    def repeated(self, events: int) -> None:
-        self._metrics.repeats.labels(self._shard).inc(events)
+    def count(self, records: Records) -> None:
+        self._metrics.repeats.labels(self._shard).inc(records.repeats)
+        if len(records.of_kind(*PAGE_KINDS)):
+            for reason, count in Tally(
+                records.only("pages").to_arrow(["reason"])[0].drop_null().to_pylist()
+            ).items():
+                self._metrics.pages.labels(self._shard, reason).inc(count)
 
     def doubted(self, messages: int) -> None:
         self._set(doubted_messages=messages)

@@ -1,6 +1,6 @@
 """Where a shard's records and dead letters go."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import msgspec
 import pyarrow as pa
@@ -12,7 +12,7 @@ from consumers.kafka.messages import Messages
 from consumers.kafka.port import MAX_PENDING_SENDS, Writer
 from consumers.kafka.topics import TopicLayout
 from incdbscan import Records
-from incdbscan.stream import Refusal
+from incdbscan.stream import EPISODE_KINDS, Refusal
 
 MAX_QUOTED_BYTES = 50_000  # of a bad message's key, and of its value
 MESSAGE_OVERHEAD_BYTES = 200
@@ -32,6 +32,12 @@ class Output:
         for piece in records.pieces() if len(records) else ():
             self._send_piece(piece)
 
+    def send_table(self, updates: Mapping[bytes, bytes | None]) -> None:
+        if self._job.table and updates:
+            self._writer.send(
+                self._job.table, self._partitions[self._job.table], updates.keys(), updates.values()
+            )
+
     def send_dead_letters(self, messages: Messages, refusals: list[Refusal]) -> None:
         if refusals:
             topic = self._job.dead_letters
@@ -39,14 +45,9 @@ class Output:
             self._writer.send(topic, self._partitions[topic], [None] * len(refusals), letters)
 
     def _send_piece(self, records: Records) -> None:
-        keyed = self._job.settings.key is not None
-        routes = records.to_arrow(["type", "id", "label", "episode", *["key"] * keyed])
-        keys = pc.coalesce(*(routes[name].cast(pa.string()) for name in ("id", "label", "episode")))
-        if keyed:
-            keys = pc.binary_join_element_wise(routes["key"].cast(pa.string()), keys, "/")
-        table = pa.table({"key": keys.cast(pa.binary()), "value": records.to_json().cast(pa.large_binary())})
+        table = pa.table({"key": message_keys(records), "value": records.to_json().cast(pa.large_binary())})
         if self._job.alerts != self._job.output:
-            is_alert = pc.equal(routes["type"], "alert")
+            is_alert = pc.equal(records.to_arrow(["type"])[0], "alert")
             self._send(self._job.alerts, table.filter(is_alert))
             table = table.filter(pc.invert(is_alert))
         self._send(self._job.output, table)
@@ -72,6 +73,21 @@ class Output:
         encoded = msgspec.json.encode(letter)
         fits = len(encoded) <= self._max_bytes or not quoted
         return encoded if fits else self._dead_letter(messages, refusal, quoted // 2)
+
+
+def message_keys(records: Records) -> pa.ChunkedArray:
+    """The episode for a record of one, else the id or the label; after the clustering's key, if any."""
+    keyed = records.settings.key is not None
+    columns = records.to_arrow(["id", "label", *["key"] * keyed])
+    keys = pc.coalesce(*(columns[name].cast(pa.string()) for name in ("id", "label")))
+    if len(records.of_kind(*EPISODE_KINDS)):
+        kinds, episodes = records.to_arrow(["kind", "episode"]).columns
+        keys = pc.if_else(
+            pc.is_in(kinds, pa.array(EPISODE_KINDS, kinds.type)), episodes.cast(pa.string()), keys
+        )
+    if keyed:
+        keys = pc.binary_join_element_wise(columns["key"].cast(pa.string()), keys, "/")
+    return keys.cast(pa.binary())
 
 
 def _quoted(data: bytes | None, length: int) -> str | None:

@@ -28,7 +28,7 @@ def check_before_joining(client: Client, job: Job, layout: TopicLayout) -> None:
     if snapshot := _first_snapshot(client, job):
         require_owner(snapshot.source, job)
         try:
-            saved_settings(snapshot.data, job.settings)
+            saved_settings(snapshot.data, job.settings, job.reconfigure)
         except StateError as error:
             if not job.rebuild:
                 raise unusable_state(job, error) from error

@@ -159,6 +159,9 @@ class Member(Protocol):
 
     def poll(self, seconds: float) -> Assignment: ...
 
+    def commit(self, offsets: Offsets) -> None:
+        """The group's offsets, outside any transaction."""
+
     def close(self) -> None: ...
 
 

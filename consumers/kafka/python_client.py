@@ -244,8 +244,7 @@ class PythonWriter:
 
     def commit(self, topic: str, offsets: Offsets, generation: object | None = None) -> None:
         self.flush()
-        places = {TopicPartition(topic, part): OffsetAndMetadata(offset) for part, offset in offsets.items()}
-        self._end_transaction(places, generation or self._group)
+        self._end_transaction(_as_commits(topic, offsets), generation or self._group)
 
     @closer
     def close(self) -> None:
@@ -269,6 +268,12 @@ def _is_ready(await_ready: Callable[..., bool], *arguments: object, **options: o
     return False
 
 
+def _as_commits(topic: str, offsets: Offsets) -> dict[Any, Any]:
+    return {
+        TopicPartition(topic, partition): OffsetAndMetadata(offset) for partition, offset in offsets.items()
+    }
+
+
 class PythonMember:
     """When new metadata makes the library rejoin, and that outlasts one poll, it never finishes joining.
 
@@ -276,7 +281,7 @@ class PythonMember:
     """
 
     def __init__(self, consumer: Any, topic: str) -> None:
-        self._consumer = consumer
+        self._consumer, self._topic = consumer, topic
         self._stable_at = time.monotonic()
         self._patience = JOIN_SESSIONS * consumer.config["session_timeout_ms"] / 1000
         consumer.subscribe([topic])
@@ -294,6 +299,10 @@ class PythonMember:
         elif time.monotonic() - self._stable_at > self._patience:
             raise port.KafkaError(f"the group has not settled in {self._patience:.0f} s")
         return Assignment(frozenset(place.partition for place in places), generation)
+
+    @call("committing offsets")
+    def commit(self, offsets: Offsets) -> None:
+        self._consumer.commit(_as_commits(self._topic, offsets))
 
     @closer
     def close(self) -> None:

@@ -26,9 +26,10 @@ from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.registry import RegistryAwayError
 from consumers.kafka.state import JournalEntry, SnapshotEntry
 from consumers.kafka.store import Store
+from consumers.kafka.table import Table, Updates
 from consumers.kafka.topics import TopicLayout
-from incdbscan import Records
-from incdbscan.stream import Refusal, Times
+from incdbscan import Records, Stream
+from incdbscan.stream import Events, Refusal, Times
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ class Uncommitted(NamedTuple):
     record_count: int
     refusals: list[Refusal]
     entry: JournalEntry | SnapshotEntry
+    table: Updates
     read_at: float
 
 
@@ -78,6 +80,7 @@ class Shard:
         self._monitor, self._progress, self._generation, self._ends = monitor, progress, generation, ends
         self._spread = SpreadCheck(client, job, number, layout.input.partitions)
         self._committing: Future[None] | None = None
+        self._table: Table | None = None
         self.stopping = False  # set by the worker: finish the batch and end
         self.silent_seconds = 0.0  # raised by the worker, and reset by every sign of life
         self.restored = False
@@ -90,26 +93,28 @@ class Shard:
             closing(self._client.writer(f"{job.state}.{self.number}", job.group, layout.max_bytes)) as writer,
             closing(Store(self._client, writer, job, layout, self.number, self._restore_heartbeat)) as store,
         ):
-            self._take_over(store)
+            output = Output(writer, job, layout, self.number, self._heartbeat)
+            self._take_over(store, output)
             try:
-                self._serve(writer, store)
+                self._serve(writer, store, output)
             finally:
                 self._await_commit()
             self._monitor.stopped(store.stream.stats, store.offsets)
         if self.finished:
             self._progress.caught_up(math.inf)
 
-    def _take_over(self, store: Store) -> None:
+    def _take_over(self, store: Store, output: Output) -> None:
         log.info("restore begun", extra={"shard": self.number})
         self._progress.activity, began = f"restoring from topic {self._job.state}", time.monotonic()
-        store.take_over(self._await_generation)
+        store.take_over(self._await_generation, output.send_records)
+        if self._job.table:
+            self._table = Table(self._client, self._job.table, self.number, self._restore_heartbeat)
         self._monitor.restored(time.monotonic() - began, store.stream.stats, store.offsets)
         self._progress.offsets = store.offsets
         self._decoder, self.restored = Decoder(store.stream.reader, self._job.registry), True
 
-    def _serve(self, writer: Writer, store: Store) -> None:
+    def _serve(self, writer: Writer, store: Store, output: Output) -> None:
         """A second thread commits each batch. Under a backlog, the next one is clustered meanwhile."""
-        output = Output(writer, self._job, self._layout, self.number, self._heartbeat)
         limit, applied = FIRST_BATCH_MESSAGES, store.offsets
         with closing(self._open_input(store.offsets)) as source:
             intake = Intake(source)
@@ -122,10 +127,20 @@ class Shard:
                 if batch:
                     applied, limit = batch.entry.offsets, _next_limit(limit, batch)
                     self._committing = spawn(partial(self._commit, writer, store, output, batch))
-                elif not source.is_starved:
+                    continue
+                self._update_table(writer, store, output, last=False)
+                if not source.is_starved:
                     self._progress.caught_up(self._ends().asked_at)
             self._await_commit()
+            self._update_table(writer, store, output, last=True)
         self.finished = intake.finished
+
+    def _update_table(self, writer: Writer, store: Store, output: Output, last: bool) -> None:
+        """When there is no batch to do that with."""
+        if self._table and (updates := self._table.updates(store.stream, last)):
+            writer.begin()
+            output.send_table(updates)
+            writer.commit(self._job.input, store.offsets)
 
     def _await_commit(self) -> None:
         if self._committing:
@@ -133,7 +148,7 @@ class Shard:
             self._committing.result()
 
     def _next_batch(self, store: Store, intake: Intake, limit: int, applied: Offsets) -> Uncommitted | None:
-        messages, stream, idle = intake.read(limit), store.stream, self._job.settings.idle
+        messages, stream = intake.read(limit), store.stream
         read_at, unread = time.monotonic(), list[Refusal]()
         # Offsets also move past markers alone. If retention took those, it would look like a loss.
         if intake.offsets != applied:
@@ -146,18 +161,31 @@ class Shard:
             self._monitor.doubted(len(intake.waiting))
             if intake.offsets == applied:
                 return None
-        elif (
-            isinstance(idle, timedelta)
-            and (silence := intake.silence(idle))
-            and stream.stats.points + stream.stats.held
-        ):
-            records = stream.process(stream.silence(silence))
+        elif silence := self._silence(stream, intake):
+            records = stream.process(silence)
         else:
             return None
         self._monitor.clustering(stream.stats)
         refusals = sorted(refusal for refusal in unread + records.refused if refusal.row < len(messages))
-        entry = store.entry(records.accepted, intake.offsets)
-        return Uncommitted(messages, records, len(records), refusals, entry, read_at)
+        entry, updates = store.entry(records.accepted, intake.offsets), Updates()
+        if self._table:
+            self._table.observe(records)
+            updates = self._table.updates(stream, last=intake.finished)
+        return Uncommitted(messages, records, len(records), refusals, entry, updates, read_at)
+
+    def _silence(self, stream: Stream, intake: Intake) -> Events | None:
+        """What the wall clock has to tell the stream while no message comes."""
+        settings, window, idle = self._job.settings, self._job.settings.window, self._job.settings.idle
+        pages = "silence" in settings.page_on
+        if pages and isinstance(window, timedelta) and (position := intake.outage(self._ends(), window)):
+            return stream.outage(position)
+        if (
+            isinstance(idle, timedelta)
+            and (silence := intake.silence(idle))
+            and stream.stats.points + stream.stats.held
+        ):
+            return stream.silence(silence)
+        return None
 
     def _commit(self, writer: Writer, store: Store, output: Output, batch: Uncommitted) -> None:
         """Records, dead letters, state and offsets, as one transaction."""
@@ -167,10 +195,11 @@ class Shard:
         log.debug("transaction begun", extra={"shard": self.number, "messages": len(batch.messages)})
         output.send_records(batch.records)
         output.send_dead_letters(batch.messages, batch.refusals)
+        output.send_table(batch.table)
         store.commit(batch.entry)
         self._progress.committed(store.offsets)
         log.debug("transaction committed", extra={"shard": self.number, "offsets": store.offsets})
-        self._monitor.repeated(batch.records.repeats)
+        self._monitor.count(batch.records)
         self._monitor.committed(
             batch.messages, batch.record_count, batch.refusals, time.monotonic() - batch.read_at
         )

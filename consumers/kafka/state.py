@@ -25,6 +25,7 @@ class StateOwner(msgspec.Struct, frozen=True):
     partitions: int
     time_format: str | None
     output: str | None = None  # unknown in state topic 1
+    table: str | None = None  # the last that it wrote
 
 
 class Marker(msgspec.Struct, tag="marker"):

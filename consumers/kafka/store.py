@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import repeat
 
+import msgspec
+
 from consumers.errors import with_flags
 from consumers.kafka import ownership, port, state
 from consumers.kafka.background import spawn
@@ -16,7 +18,7 @@ from consumers.kafka.job import Job
 from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.state import JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
 from consumers.kafka.topics import TopicLayout, offsets_from, read_between
-from incdbscan import InputError, Stream
+from incdbscan import InputError, Records, Stream
 from incdbscan.stream import Events, saved_settings
 
 log = logging.getLogger(__name__)
@@ -64,8 +66,11 @@ class Store:
         self._no_snapshot_before = 0.0
         self._deleting: Future[None] | None = None
 
-    def take_over(self, generation: Callable[[], object]) -> None:
-        """Shut out the last owner, have the group confirm this one, and restore what was committed."""
+    def take_over(self, generation: Callable[[], object], send: Callable[[Records], None]) -> None:
+        """Shut out the last owner, have the group confirm this one, and restore what was committed.
+
+        If the settings have changed, `send` gets the records of that, within a transaction.
+        """
         self._writer.fence()
         self.offsets = dict.fromkeys(self._partitions, 0)
         self.offsets |= self._client.group_offsets(self._job.group, self._job.input, self._partitions)
@@ -79,10 +84,11 @@ class Store:
                 former is None or former.output not in (None, self._job.output) or not self.stream.stats.steps
             )
             self._check_new_output()
+            self._check_table(former)
         if former is None:
             self._start_afresh()
         elif former != self._source or self.stream.settings != self._job.settings:
-            self._adopt_settings()
+            self._adopt_settings(send)
         if self.offsets != shown:  # they expire, and operators reset them
             self._commit_offsets()
 
@@ -167,11 +173,22 @@ class Store:
         ):
             raise ownership.written_by_another(self._job)
 
-    def _adopt_settings(self) -> None:
+    def _check_table(self, former: StateOwner | None) -> None:
+        """Its keys would be taken for clusters that have closed, and be deleted."""
+        table, known = self._job.table, former.table if former else None
+        if table not in (None, known) and ownership.is_used(self._client, str(table), [self._shard]):
+            raise InputError(
+                f"--table {table} holds another service's clusters; {ownership.NEW_TOPIC_ADVICE}"
+            )
+        self._source = msgspec.structs.replace(self._source, table=table or known)
+
+    def _adopt_settings(self, send: Callable[[Records], None]) -> None:
         """A journal is replayed under its snapshot's settings, so new ones begin with a snapshot."""
-        if self.stream.settings != self._job.settings:
-            self.stream = Stream.from_bytes(self.stream.to_bytes(with_baseline=False), self._job.settings)
+        records = self.stream.reconfigure(self._job.settings)
+        if len(records.steps):
+            log.warning("reconfigured", extra={"shard": self._shard, "records": len(records)})
         self._writer.begin()
+        send(records)
         self.commit(self._snapshot(self.offsets))
 
     def _start_afresh(self) -> None:
@@ -203,7 +220,8 @@ class Store:
         assert stored.snapshot is not None
         self._check_source(stored.snapshot.source)
         self.stream = Stream.from_bytes(
-            stored.snapshot.data, saved_settings(stored.snapshot.data, self._job.settings)
+            stored.snapshot.data,
+            saved_settings(stored.snapshot.data, self._job.settings, self._job.reconfigure),
         )
         self._check_input_is_kept(last.offsets)
         for events in _gathered(stored.journal):

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 USUAL_REPLICAS = 3
 CAUTIOUS_MAX_BYTES = 2**17  # for a topic whose limit may not be read
 KEEP_EVERYTHING = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+COMPACTED = {"cleanup.policy": "compact", "segment.ms": "3600000"}  # the newest segment is never compacted
 SMALL_SEGMENTS = {"segment.bytes": str(2**26)}  # deleted records leave the disk a segment at a time
 
 
@@ -46,6 +47,9 @@ def prepare_topics(client: Client, job: Job) -> TopicLayout:
                 f"topic {topic} is compacted, which would drop records; set cleanup.policy=delete on it"
             )
         limits.append(max_bytes(settings))
+    if job.table:
+        counts[job.table] = len(shards)
+        limits.append(_prepare_table(client, job, job.table, len(shards)))
     stops = client.offsets(job.input, partitions, port.END) if job.stop_at_end else None
     return TopicLayout(source, shards, counts, min(limits), stops)
 
@@ -131,6 +135,18 @@ def _prepare_state_topic(client: Client, job: Job, shards: int) -> int:
     if topic.partitions < shards:
         _grow_state_topic(client, job, topic, shards)
     return max_bytes(found)
+
+
+def _prepare_table(client: Client, job: Job, name: str, shards: int) -> int:
+    """Returns its `max.message.bytes`."""
+    if ensure_topic(client, name, shards, COMPACTED, job.replication_factor).partitions < shards:
+        raise InputError(f"--table {name} needs a partition for each of the {shards} shards")
+    settings = settings_if_allowed(client, name)
+    if settings.get("cleanup.policy", "compact") != "compact":
+        raise InputError(
+            f"--table {name} would lose quiet clusters in time; set cleanup.policy=compact on it"
+        )
+    return max_bytes(settings)
 
 
 def _grow_state_topic(client: Client, job: Job, topic: Topic, shards: int) -> None:

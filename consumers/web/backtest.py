@@ -58,7 +58,7 @@ def _verdict(winner: Trial, by_incidents: bool, notes: list[Block]) -> Section:
     if by_incidents:
         figures = {
             "Incidents caught": f"{paging.caught:,} of {later.incidents:,}",
-            "False episodes": amount(paging.false_episodes),
+            "False pages": amount(paging.false_pages),
         }
     else:
         figures = {"Precision": share(found.precision), "Recall": share(found.recall)}
@@ -77,8 +77,8 @@ def _tables(ranking: Ranking) -> list[Block]:
     blocks: list[Block] = []
     if ranking.trials[0].quality is not None:
         blocks += [
-            "Over the whole history, unless a column says otherwise. An incident is caught when an episode "
-            "opens during it; an episode that opens at any other time is false. AP is average precision.",
+            "Over the whole history, unless a column says otherwise. An incident is caught by a page "
+            "during it; a page at any other time is false. AP is average precision.",
             TableBlock(*quality_table(ranking), highlight),
         ]
     return [
@@ -135,7 +135,7 @@ def _draw_scores(figure: go.Figure, axis: Axis, result: Trace) -> None:
     )
     marks = {
         "alert": (result.flagged, {"color": ALERT, "size": 4}),
-        "episode opens": (
+        "page": (
             result.paged,
             {"color": "black", "size": 12, "symbol": "diamond-open", "line_width": 2},
         ),

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
 EVENT_KINDS = ("born", "split", "merged", "died")
 
 
+def import_pandas() -> Any:
+    try:
+        import pandas
+    except ImportError:
+        raise ImportError('to_frame needs pandas: pip install ".[pandas]"') from None
+    return pandas
+
+
 class Role(IntEnum):
     ABSENT = 0
     NOISE = 1
@@ -110,11 +118,7 @@ class Changes:
 
     def to_frame(self) -> "pandas.DataFrame":
         """The rows as a pandas data frame, with the columns of `Change`."""
-        try:
-            import pandas
-        except ImportError:
-            raise ImportError('to_frame needs pandas: pip install ".[pandas]"') from None
-        return pandas.DataFrame(dict(zip(Change._fields, self._columns(), strict=True)))
+        return import_pandas().DataFrame(dict(zip(Change._fields, self._columns(), strict=True)))
 
     def __repr__(self) -> str:
         counts = f"rows={len(self)}, cluster_events={len(self.cluster_events)}, inserted={len(self.inserted)}"

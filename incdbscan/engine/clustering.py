@@ -86,7 +86,7 @@ class Clustering(Guard):
             batch = CheckedRows(
                 places, given, self.ids.admit(row_ids), row_weights, keys, horizons, to_delete, deletes
             )
-            changes = self._as_changes(
+            changes = self.as_changes(
                 self.driver.apply(batch, window_size, scoring, interrupt), row_ids, deletes
             )
             if self.ids.names:
@@ -109,7 +109,7 @@ class Clustering(Guard):
             driver.set_times(keys[:-2], *keys[-2:])
         self.time_kind = times.kind
 
-    def _as_changes(self, outcome: Outcome, row_ids: Ids, deletes: Any) -> Changes:
+    def as_changes(self, outcome: Outcome, row_ids: Ids, deletes: Any) -> Changes:
         rows, roles, scores = outcome.changes, outcome.roles, outcome.scores
         step, skipped, late = self.driver.engine.step, NO_INTS, row_ids[:0]
         if roles is not None and step.skipped:

@@ -1,7 +1,7 @@
 """Runs the compiled engine on checked arrays. Points and keys are its row numbers here, and ids are codes."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from incdbscan.engine.interrupts import HeldInterrupt
 from incdbscan.engine.jit import LANES, CallbackError
 from incdbscan.engine.kernels import entries, state
 from incdbscan.engine.kernels.containers import NONE
-from incdbscan.engine.metrics import Metric
+from incdbscan.engine.metrics import HALF_TURN, Metric
 from incdbscan.engine.tables import engine_storage
 from incdbscan.errors import StateError
 
@@ -55,17 +55,11 @@ class Driver:
         self._point_table, self._step, self._window = engine.point_table, engine.step, engine.window
         self._logs = engine.change_pool, engine.event_pool
         engine.min_samples, engine.step.arriving, space = min_samples, NONE, engine.space
-        space.norm, space.exponent, space.scale = (
-            getattr(state, metric.norm.upper()),
-            metric.p or 0,
-            metric.scale,
-        )
+        space.norm, space.scale = getattr(state, metric.norm.upper()), metric.scale
+        space.exponent = metric.p or 2  # under a metric of your own, examples go by Euclidean distance
         space.eps, space.limit, space.join_limit = metric.reach, metric.limit, metric.join_limit
-        space.given_eps, space.sphere_radius, space.cosine = (
-            metric.eps,
-            metric.radius,
-            metric.name == "cosine",
-        )
+        space.given_eps, space.cosine = metric.eps, metric.name == "cosine"
+        space.sphere_radius, space.half_turn = metric.radius, HALF_TURN.get(metric.name, 0)
 
     def fix_dimensions(self, dimensions: int) -> None:
         self.dimensions = dimensions
@@ -87,8 +81,11 @@ class Driver:
             while not entry(self.storage.address, *arguments):
                 (grow or self.storage.grow)()
         except CallbackError:
-            assert self.bridge and self.bridge.failure
-            raise self.bridge.failure from self.bridge.failure.__cause__
+            self._raise_failure()
+
+    def _raise_failure(self) -> NoReturn:
+        assert self.bridge and self.bridge.failure
+        raise self.bridge.failure from self.bridge.failure.__cause__
 
     def _next_stop(self, places: Floats, start: int) -> int:
         rows = 1 if self._metric.function else max(CELLS_AT_ONCE // (places.shape[1] or 1), 16)
@@ -196,15 +193,56 @@ class Driver:
             return np.ones(len(points), np.int64)
         return self.storage.view("point_table.weights")[points]
 
+    @property
+    def components(self) -> NDArray[Any]:
+        """The rows of `state.Component`, to read or write."""
+        return self.storage.view("components")
+
+    def components_of(self, points: Ints) -> Ints:
+        """For points that are no noise."""
+        found: Ints = self.storage.view("groups")["component"][
+            self.field("group", self.field("core", points))
+        ]
+        return found
+
+    def clusters(self) -> Ints:
+        """A model's components, by label."""
+        live = np.flatnonzero(self.components["groups"] > 0)
+        return live[np.argsort(self.components["label"][live])]
+
     def members(self, label: int) -> Ints | None:
         """A cluster's points in order of arrival, or None if there is no such cluster."""
-        components = self.storage.view("components")
-        matches = np.flatnonzero((components["label"] == label) & (components["groups"] > 0))
+        matches = np.flatnonzero((self.components["label"] == label) & (self.components["groups"] > 0))
         if not len(matches):
             return None
-        points = np.empty(components["size"][matches[0]], np.int64)
-        entries.list_members(self.storage.address, matches[0], points)
-        return points[np.argsort(self.field("arrival", points))]
+        self.run(entries.list_members, matches[0])
+        return self.storage.view("found.items")[: self.engine.found.size].astype(np.int64)
+
+    def summarise(self, components: Ints) -> tuple[Floats, Ints]:
+        """Each one's centroid, lows and highs, and its example."""
+        figures, examples = np.empty((len(components), 3, self.dimensions or 0)), np.empty_like(components)
+        if len(components):
+            self._step.row = 0
+            self.run(entries.summarise, components, figures.ravel(), examples)
+        return figures, examples
+
+    def neighbours(self, place: Floats) -> Ints:
+        """The points within eps of one row, nearest first and then by arrival."""
+        points, distances = np.empty(self._point_table.size, np.int64), np.empty(self._point_table.size)
+        if self.bridge is None:
+            return points
+        self.bridge.expect(place, NO_INTS)
+        try:
+            count = entries.list_neighbours(self.storage.address, place.ravel(), points, distances)
+        except CallbackError:
+            self._raise_failure()
+        return points[np.lexsort((self.field("arrival", points[:count]), distances[:count]))]
+
+    def relabel(self, former: NDArray[Any]) -> Outcome:
+        """Take one step from these rows of `state.FormerState`, which are by label."""
+        self._step.number = 0
+        self.run(entries.relabel, former)
+        return Outcome(*self._take_logs(), 0, None, None)
 
     def restore_labels(self, points: Ints, labels: Ints, cluster_count: int) -> None:
         """Give all the live points their saved labels, which must describe the same clusters."""

@@ -9,6 +9,7 @@ from incdbscan.engine.clustering import Clustering
 from incdbscan.engine.ids import Names
 from incdbscan.engine.metrics import Distance
 from incdbscan.engine.saving import State
+from incdbscan.engine.summaries import UNKNOWN_BIRTH, ages, births
 from incdbscan.errors import StateError
 
 
@@ -29,7 +30,7 @@ def capture(clustering: Clustering) -> State:
     }
     if clustering.feature_names:
         header["feature_names"] = clustering.feature_names
-    arrays = {"points": driver.given(points), "labels": driver.labels(points)}
+    arrays = {"points": driver.given(points), "labels": driver.labels(points), "ages": ages(driver)}
     if clustering.ids.names:
         header["ids"] = clustering.ids_of(points).tolist()
     else:
@@ -57,9 +58,8 @@ def restore(state: State, function: Distance | None) -> Clustering:
     ids.kind, ids.next_id = header["id_kind"], header["next_id"]
     ids.names = Names() if ids.kind == "strings" else None
     saved_ids = header["ids"] if ids.names else arrays["ids"]
-    fill(
-        clustering, arrays["points"], saved_ids, arrays["labels"], header["next_label"], arrays.get("weights")
-    )
+    labels, weights = arrays["labels"], arrays.get("weights")
+    fill(clustering, arrays["points"], saved_ids, labels, header["next_label"], weights, arrays.get("ages"))
     if clock := header.get("clock"):
         clustering.time_kind = clock["kind"]
         driver.set_times(arrays["times"], clock["now"], clock["horizon"])
@@ -73,9 +73,13 @@ def fill(
     labels: Ints,
     next_label: int,
     weights: Ints | None = None,
+    cluster_ages: Ints | None = None,
 ) -> None:
     """Put points, in order of arrival, into an empty clustering, under the labels that they had."""
     driver = clustering.driver
     clustering.apply(clustering.checked_points(points), ids, weights)
     driver.restore_labels(driver.live_points(), labels, len(np.unique(labels[labels >= 0])))
     driver.keys["next_label"][0] = next_label
+    born = UNKNOWN_BIRTH if cluster_ages is None else births(driver, cluster_ages)
+    for name in ("born", "new_born"):
+        driver.components[name][driver.clusters()] = born

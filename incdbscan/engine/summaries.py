@@ -1,11 +1,15 @@
-"""Size, centre and extent of each cluster."""
+"""Size, centre, extent, example and age of each of a model's clusters."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from incdbscan.engine.arrays import Floats, Ints, Mask
-from incdbscan.engine.metrics import HALF_TURN, Metric
+from incdbscan.engine.arrays import Floats, Ints
+from incdbscan.engine.clustering import Clustering
+from incdbscan.engine.driver import Driver
+
+UNKNOWN_AGE = -1
+UNKNOWN_BIRTH = 1 << 62
 
 
 class Cluster(NamedTuple):
@@ -18,40 +22,29 @@ class Cluster(NamedTuple):
     cores: int
     centroid: Floats
     bounds: Floats
+    example: int | str  # the id of the core nearest the centroid
+    age: int | None  # the points that have arrived since its label opened; None if that was not saved
 
 
-def summarise(points: Floats, labels: Ints, is_core: Mask, metric: Metric) -> dict[int, Cluster]:
-    names, sizes, cores, centroids, bounds = summary_columns(points, labels, is_core, metric)
-    return dict(
-        zip(names.tolist(), map(Cluster, sizes.tolist(), cores.tolist(), centroids, bounds), strict=True)
+def summarise(clustering: Clustering) -> dict[int, Cluster]:
+    driver = clustering.driver
+    figures, examples = driver.summarise(components := driver.clusters())
+    labels, sizes, cores = (
+        driver.components[name][components].tolist() for name in ("label", "size", "cores")
+    )
+    known = [None if age == UNKNOWN_AGE else age for age in ages(driver).tolist()]
+    clusters = map(
+        Cluster, sizes, cores, figures[:, 0], figures[:, 1:], clustering.ids_of(examples).tolist(), known
+    )
+    return dict(zip(labels, clusters, strict=True))
+
+
+def ages(driver: Driver) -> Ints:
+    """By label."""
+    return np.maximum(
+        driver.engine.point_table.arrivals - driver.components["born"][driver.clusters()], UNKNOWN_AGE
     )
 
 
-def summary_columns(
-    points: Floats, labels: Ints, is_core: Mask, metric: Metric
-) -> tuple[Ints, Ints, Ints, Floats, Floats]:
-    """The labels in order, and the fields of `Cluster` for each."""
-    order = np.argsort(labels, kind="stable")[np.count_nonzero(labels < 0) :]
-    points = points[order]
-    if not len(order):
-        return order, order, order, points, np.stack([points, points], axis=1)
-    names, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
-    cores = np.add.reduceat(is_core[order], starts, dtype=np.int64)
-    bounds = np.stack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)], axis=1)
-    if metric.is_spherical:
-        half_turn = HALF_TURN[metric.name]
-        x, y, z = np.add.reduceat(metric.places(points), starts).T
-        centroids = np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]) * (half_turn / np.pi)
-        for cluster in np.flatnonzero(bounds[:, 1, 1] - bounds[:, 0, 1] > half_turn):
-            longitudes = points[starts[cluster] : starts[cluster] + sizes[cluster], 1]
-            bounds[cluster, :, 1] = _shortest_arc(longitudes, 2 * half_turn)
-    else:
-        centroids = np.add.reduceat(points, starts) / sizes[:, None]
-    return names, sizes, cores, centroids, bounds
-
-
-def _shortest_arc(longitudes: Floats, turn: float) -> tuple[float, float]:
-    """West and east end: the two sides of the widest gap."""
-    around = longitudes[np.argsort(longitudes % turn)]
-    widest = np.diff(around % turn, append=around[0] % turn + turn).argmax()
-    return around[(widest + 1) % len(around)], around[widest]
+def births(driver: Driver, ages: Ints) -> Ints:
+    return np.where(ages == UNKNOWN_AGE, UNKNOWN_BIRTH, driver.engine.point_table.arrivals - ages)

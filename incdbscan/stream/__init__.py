@@ -10,23 +10,28 @@ from incdbscan.stream.debezium import OPERATION, WRAPPERS, envelope_names, row_n
 from incdbscan.stream.events import Events, Refusal, Rows, Times
 from incdbscan.stream.fields import EventReader
 from incdbscan.stream.inference import AmbiguousTimeError, infer_formats, numeric_shares
+from incdbscan.stream.kept import AS_JSON, column_as_json
 from incdbscan.stream.names import NameIndex, folded, shown
 from incdbscan.stream.numbers import read_numbers
 from incdbscan.stream.processing import Situation
-from incdbscan.stream.records import ALERT_KINDS, RECORD_KINDS, Records, record_schema
-from incdbscan.stream.settings import FITTED_SCALES, Fields, Settings
-from incdbscan.stream.snapshot import saved_settings
+from incdbscan.stream.records import Records
+from incdbscan.stream.settings import FITTED_SCALES, PAGE_REASONS, Fields, Settings
+from incdbscan.stream.shapes import ALERT_KINDS, EPISODE_KINDS, PAGE_KINDS, RECORD_KINDS
 from incdbscan.stream.spans import format_span, parse_duration
 from incdbscan.stream.stats import Stats
-from incdbscan.stream.stream import Stream
+from incdbscan.stream.stream import Stream, saved_settings
 from incdbscan.stream.times import read_times
 from incdbscan.stream.validation import validate
 
 __all__ = [
     "ALERT_KINDS",
+    "AS_JSON",
     "COMMAND_OPTIONS",
+    "EPISODE_KINDS",
     "FITTED_SCALES",
     "OPERATION",
+    "PAGE_KINDS",
+    "PAGE_REASONS",
     "RECORD_KINDS",
     "WRAPPERS",
     "AmbiguousTimeError",
@@ -43,6 +48,7 @@ __all__ = [
     "Stream",
     "Times",
     "Wanted",
+    "column_as_json",
     "column_finder",
     "dicts_to_table",
     "envelope_names",
@@ -58,7 +64,6 @@ __all__ = [
     "read_config",
     "read_numbers",
     "read_times",
-    "record_schema",
     "row_names",
     "saved_settings",
     "shown",

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from incdbscan.engine import saving, snapshots
+from incdbscan.engine import reconfiguring, saving, snapshots
 from incdbscan.engine.arrays import NO_INTS, Floats, Ints
-from incdbscan.engine.kernels.containers import NONE
-from incdbscan.engine.kernels.entries import LABEL, SCORE
-from incdbscan.engine.kernels.state import BORDER, NOISE
+from incdbscan.engine.clustering import Clustering
 from incdbscan.errors import InputError
 from incdbscan.stream.events import Events, Refusal
 from incdbscan.stream.settings import Settings, plain
@@ -16,7 +14,8 @@ from incdbscan.stream.snapshot import Snapshot, require_settings
 from incdbscan.stream.stepper import Stepper, Steps
 
 NAME = "the `baseline` model"
-MODEL_SETTINGS = ("eps", "min_samples", "metric", "p")
+MODEL_SETTINGS = ("metric", "p")
+DEFAULTS = ("eps", "min_samples")  # with others, the model's points are clustered again
 STREAM_SETTINGS = (*MODEL_SETTINGS, "features", "scale", "lags")
 
 
@@ -33,7 +32,14 @@ def baseline_settings(given: dict[str, Any]) -> dict[str, Any]:
         saved, names = Snapshot.from_bytes(given["baseline"], NAME).settings, STREAM_SETTINGS  # type: ignore[assignment]
     require_settings(saved, {name: plain(given[name]) for name in names if name in given}, NAME)
     model = {name: tuple(saved[name]) if isinstance(saved[name], list) else saved[name] for name in names}
-    return {"key": saved.get("key")} | given | model | {"window": None}
+    return {name: saved.get(name) for name in ("key", *DEFAULTS)} | given | model | {"window": None}
+
+
+def _load_model(data: bytes, settings: Settings) -> Clustering:
+    model = snapshots.restore(saving.decode(data), None)
+    if (model.metric.eps, model.min_samples) != (settings.eps, settings.min_samples):
+        reconfiguring.reconfigure(model, settings.eps, settings.min_samples)
+    return model
 
 
 class Baseline:
@@ -43,8 +49,7 @@ class Baseline:
         """`stream` is the loaded model, unless that is a saved `IncrementalDBSCAN` or window."""
         assert settings.baseline is not None
         self._stream, self._keyed = stream, stream is not None and stream.settings.key is not None
-        model = stream or snapshots.restore(saving.decode(settings.baseline), None)
-        self._driver, self._metric = model.driver, model.metric
+        self._driver = (stream or _load_model(settings.baseline, settings)).driver
         if not self._driver.engine.point_table.size:
             raise InputError(f"{NAME} has no points")
         count, (values, rest) = len(settings.features), divmod(self._driver.dimensions or 0, settings.lags)
@@ -79,12 +84,17 @@ class Baseline:
             self._stream.divisors(self.own_keys(stepper, keys)) if self._stream else stepper.divisors(NO_INTS)
         )
 
-    def judge(self, stepper: Stepper, steps: Steps, points: Floats, score_all: bool) -> None:
-        """Set the steps' roles and scores. An event is noise if no core of the model is within eps of it."""
-        rows = np.flatnonzero(steps["point"] != NONE)
-        places, keys = self._metric.places(points[rows]), self.own_keys(stepper, steps["key"][rows])
-        keys = self._stream.slots_of(keys) if self._stream else keys
-        noise = self._driver.answer(LABEL, places, keys)[0] < 0
-        steps["role"][rows] = np.where(noise, NOISE, BORDER)
-        scored = noise | score_all
-        steps["score"][rows[scored]] = self._driver.answer(SCORE, places[scored], keys[scored])[1]
+    def assign(self, stepper: Stepper, steps: Steps) -> None:
+        """Tell the steps which of the model's keys judges them."""
+        keys = self.own_keys(stepper, steps["key"])
+        steps["judged_by"] = self._stream.slots_of(keys) if self._stream else keys
+
+    def serve(self, stepper: Stepper) -> None:
+        """Become the judge of its events. A floor that is a share goes by the model's range."""
+        driver = stepper.judge = self._driver
+        slots = np.flatnonzero(driver.keys["size"])
+        if width := stepper.state.rules.range_width:
+            places, sizes = driver.places(driver.live_points(slots)), driver.keys["size"][slots]
+            stepper.storage.lengthen("ranges", len(driver.keys) * width)
+            extremes = np.maximum.reduceat(np.hstack([-places, places]), sizes.cumsum() - sizes)
+            stepper.storage.view("ranges").reshape(-1, width)[slots] = extremes

@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from incdbscan.stream.debezium import WRAPPERS, Finder, flat_columns, flat_objects
+from incdbscan.stream.kept import AS_JSON, values_as_json
 from incdbscan.stream.names import NameIndex, element_index, nestings
 from incdbscan.stream.texts import TEXT
 
@@ -32,6 +33,7 @@ class Wanted(NamedTuple):
     names: tuple[str, ...]
     verbatim: Collection[str] = ()  # those in which a number is a name, so that 1.1 and 1.10 differ
     arrays: Collection[str] = ()  # those that may hold an array
+    kept: Collection[str] = ()  # those that a format also gives as JSON, if a column would lose their types
 
 
 def is_array(kind: pa.DataType) -> bool:
@@ -82,11 +84,14 @@ def _struct_field(structs: pa.Array, index: int) -> pa.Array:
 
 def frame_column(frame: Any, names: NameIndex, wanted: Wanted, name: str) -> pa.Array | None:
     """From a pandas frame, of which only the columns in use need types that Arrow knows."""
+    column, name = name, name.removeprefix(AS_JSON)
     index = next(iter(names.needed_for([name])), None) if (flat := names.find(name)) is None else flat
     series = None if index is None else frame.iloc[:, index]
     if series is not None and series.dtype == object:
         objects = [{series.name: value} for value in series.where(series.notna(), None).tolist()]
-        return dicts_to_table(objects, wanted._replace(names=(name,))).column(0).combine_chunks()
+        return dicts_to_table(objects, wanted._replace(names=(name,))).column(column).combine_chunks()
+    if column != name:
+        return None
     if series is not None and name in wanted.verbatim and series.dtype.kind == "f" and series.hasnans:
         series = series.convert_dtypes()  # pandas makes floats of integers that have gaps
     return find_column(names, lambda _: pa.array(series), name)
@@ -100,10 +105,12 @@ def dicts_to_table(
     """A column for each name. `as_written` gives the same objects with fractions as text."""
     fields, columns = _flat_fields(objects, wanted), {}
     for name in wanted.names:
-        if "." not in name and not fields.names.alike(name):
+        if "." not in name and not fields.names.alike(name) and name not in wanted.kept:
             columns[name] = pa.nulls(len(objects), TEXT)
             continue
         values, verbatim = fields.values(name), name in wanted.verbatim
+        if name in wanted.kept:
+            columns[AS_JSON + name] = values_as_json(values)
         if as_written and verbatim and float in set(map(type, values)):
             pairs = zip(values, _flat_fields(as_written(), wanted).values(name), strict=True)
             values = [written if type(value) is float else value for value, written in pairs]

@@ -19,6 +19,7 @@ METRES = {"": 1.0, "m": 1.0, "km": 1000.0}
 # One file serves `Stream` and every command, so it may have these too.
 COMMAND_OPTIONS = frozenset(
     """alerts bootstrap_servers client compare config dead_letters final from group input jobs kafka log_level
+    clusters digest_every reconfigure table to
     max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild
     registry replication_factor report save scheduler schema_registry seed skip_bad_rows snapshot_events split
     state_topic stop_at_end topic truth until write_config write_events""".split()  # noqa: SIM905
@@ -80,6 +81,15 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(str(name).strip() for name in value)
 
 
+def _choices(value: Any) -> tuple[str, ...]:
+    return tuple(word for name in _names(value) if (word := name.lower().replace("-", "_")) != "none")
+
+
+def _floor(value: Any) -> float | str:
+    text = str(value).strip()
+    return f"{_number(text[:-1]):.15g}%" if text.endswith("%") else _number(text)
+
+
 def _number(value: Any) -> float:
     try:
         return float(str(value))
@@ -131,15 +141,16 @@ def _file_content(value: Any) -> bytes:
 
 PARSERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("metric", "id", "time", "key", "time_format"), str),
-    **dict.fromkeys(("min_samples", "scale_events", "lags"), _integer),
+    **dict.fromkeys(("min_samples", "scale_events", "lags", "min_size"), _integer),
     **dict.fromkeys(("p", "min_score"), _number),
-    **dict.fromkeys(("warm_up", "episode_gap"), parse_span),
-    **dict.fromkeys(("features", "decimal"), _names),
+    **dict.fromkeys(("warm_up", "episode_gap", "page_budget", "summary_every", "min_age"), parse_span),
+    **dict.fromkeys(("features", "decimal", "keep"), _names),
     "eps": _distance,
     "window": lambda value: None if str(value).strip() == "all" else parse_span(value),
     "idle": lambda value: "never" if str(value).strip() == "never" else parse_span(value),
     "scale": _scale,
-    "emit": lambda value: tuple(name for name in _names(value) if name != "none"),
+    **dict.fromkeys(("emit", "page_on"), _choices),
+    "page_floor": _floor,
     "max_future": parse_duration,
     "debezium": _boolean,
     "baseline": _file_content,

@@ -17,7 +17,7 @@ Rows = NDArray[np.integer[Any]] | Mask | slice
 Verdicts = NDArray[np.uint8]
 Fault = Literal["invalid", "future", "late", "unknown_id"]
 
-COLUMNS = ("points", "positions", "ids", "times", "keys", "deletes", "kinds")
+COLUMNS = ("points", "positions", "ids", "times", "keys", "deletes", "kinds", "kept")
 EXTRA = "extra:"  # before the name of an extra column, in Arrow
 
 
@@ -42,6 +42,7 @@ class Events:
     widths: tuple[int, ...] | None = None  # the values of each feature; None until an event has shown them
     extra: Mapping[str, pa.Array] = field(default_factory=dict)  # carried along for the caller
     kinds: NDArray[np.uint8] | None = None  # as in `kernels.state`; None if all are ORDINARY
+    kept: Texts | None = None  # as `kept` joins them
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -102,8 +103,8 @@ class Events:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         events = cls(np.empty((len(batch), 0)), columns["positions"].to_numpy(), widths=widths)
         events.extra = {name.removeprefix(EXTRA): columns[name] for name in columns if name.startswith(EXTRA)}
-        events.ids, events.keys = (
-            Texts.of(columns[name]) if name in columns else None for name in ("ids", "keys")
+        events.ids, events.keys, events.kept = (
+            Texts.of(columns[name]) if name in columns else None for name in ("ids", "keys", "kept")
         )
         if "points" in columns:
             events.points = (

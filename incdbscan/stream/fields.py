@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from incdbscan.engine.arrays import Floats, Ints, Mask
 from incdbscan.errors import InputError
-from incdbscan.stream import debezium
+from incdbscan.stream import debezium, kept
 from incdbscan.stream.columns import (
     NOT_TEXT,
     column_finder,
@@ -46,11 +46,12 @@ class EventReader:
         self.widths: tuple[int, ...] | None = None
 
     def read(
-        self, rows: Any, timestamps: Times | None = None, source: str = "the table"
+        self, rows: Any, timestamps: Times | None = None, source: str = "the table", typed: bool = True
     ) -> tuple[Events, list[Refusal]]:
         """The events in a table, a frame or a list of dicts, and why the other rows are none.
 
         `timestamps` stand in for a time field. A table that lacks a column is an error, which names `source`.
+        One that is not `typed` has text for all its values.
         """
         fields, faults = self.fields, Faults()
         count, names, find = _open(rows, fields, source)
@@ -79,6 +80,7 @@ class EventReader:
                 faults.update(dict.fromkeys(np.flatnonzero(ticks).tolist(), "a tick needs `time`"))
         events.points, events.widths = self._read_points(columns, deletes, faults), self.widths
         events.extra = {name: read_text(columns[name]) for name in fields.extra}
+        events.kept = self._read_kept(find, count, typed, faults) if fields.keep else None
         debezium.explain(operations, faults)
         refusals = [Refusal(row, "invalid", reason) for row, reason in sorted(faults.items())]
         return events.without(refusals), refusals
@@ -98,7 +100,8 @@ class EventReader:
         try:
             events = Events(np.array([values], np.float64), FIRST_ROW, widths=self.widths)
             events.ids, events.keys = _plain_name(event, fields.id), _plain_name(event, fields.key)
-        except (OverflowError, ValueError):
+            events.kept = kept.of_dict(event, fields.keep) if fields.keep else None
+        except (KeyError, OverflowError, ValueError):
             return None
         if fields.timed:
             time = (
@@ -111,6 +114,12 @@ class EventReader:
             events.times = np.array([time], "datetime64[us]")
         return events if abs(sum(values)) < np.inf else None
 
+    def _read_kept(self, find: Finder, count: int, typed: bool, faults: Faults) -> Texts:
+        texts = kept.of_columns(find, self.fields.keep, count, typed, "comma" in self.fields.decimal)
+        for row in np.flatnonzero(np.diff(texts.offsets) > kept.MAX_KEPT_BYTES).tolist():
+            faults.setdefault(row, f"the fields in `keep` have over {kept.MAX_KEPT_BYTES:,} bytes")
+        return texts
+
     def _read_times(
         self, columns: dict[str, pa.Array], timestamps: Times | None, deletes: Mask, faults: Faults
     ) -> Times | None:
@@ -119,7 +128,7 @@ class EventReader:
             return None
         if name is None and timestamps is None:
             raise InputError(
-                "a `window`, `warm_up`, `episode_gap` or `idle` given as a duration needs `time`"
+                "a `window`, `warm_up`, `episode_gap` or other span given as a duration needs `time`"
             )
         column = pa.array(timestamps) if name is None else columns[name]
         times = read_times(column, time_format)

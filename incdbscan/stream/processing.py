@@ -1,15 +1,16 @@
 """A batch's way from read events to records: checks, admission, scale, lags and clustering."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Literal, get_args
 
 import numpy as np
 
-from incdbscan.engine.arrays import NO_POINTS, Floats
+from incdbscan.engine.arrays import NO_FLOATS, NO_POINTS, Floats
 from incdbscan.engine.interrupts import Guard, HeldInterrupt, Interrupted
 from incdbscan.stream.baseline import Baseline
 from incdbscan.stream.events import Events, Refusal, Verdicts
+from incdbscan.stream.live_state import log_last_summaries
 from incdbscan.stream.records import Records
 from incdbscan.stream.stepper import NO_STEPS, Stepper, Steps
 from incdbscan.stream.validation import WallClock, explain_verdicts, read_clock, validate
@@ -33,12 +34,8 @@ Part = tuple[Steps, Floats]
 
 class Processor:
     def __init__(self, stepper: Stepper, baseline: Baseline | None, guard: Guard) -> None:
-        self._stepper, self._settings, self._baseline, self._guard = (
-            stepper,
-            stepper.settings,
-            baseline,
-            guard,
-        )
+        self._stepper, self._settings = stepper, stepper.settings
+        self._baseline, self._guard = baseline, guard
 
     def apply(
         self,
@@ -49,7 +46,7 @@ class Processor:
         situation: Situation,
         last: bool = False,
     ) -> Records:
-        """After the `last` batch, each key's scale is fitted on what it holds."""
+        """After the `last` batch, each key's scale is fitted on what it holds, and summaries are due."""
         stepper, mode, wall_clock = self._stepper, SITUATIONS[situation], read_clock(now)
         if situation != "journal":
             events, refused = self._checked(events, refused, now)
@@ -58,31 +55,35 @@ class Processor:
                 [replace(each, extra={}) for each in (stepper.doubted, events) if each is not None]
             )
         events, parts, done, waiting = events.with_widths(stepper.widths), [], 0, False
-        count, size = (
-            len(events),
-            min(PORTION_EVENTS, PORTION_COORDINATES // (stepper.driver.dimensions or 1)),
-        )
-        verdicts = np.empty(count, np.uint8)
+        size = min(PORTION_EVENTS, PORTION_COORDINATES // (stepper.driver.dimensions or 1)) or 1
+        verdicts = np.empty(count := len(events), np.uint8)
         with HeldInterrupt() as interrupt:
             self._guard.mid_step = True
             while done < count and not (waiting or (done and interrupt.deliver())):
-                stop = min(
-                    max(done + (size or 1), earlier), count
-                )  # so that Ctrl-C drops no earlier call's events
+                stop = min(max(done + size, earlier), count)  # Ctrl-C must drop no earlier call's events
                 steps, values, done = stepper.admit(events, verdicts, mode, wall_clock, done, stop)
                 waiting = done < stop
                 if len(steps) and stepper.fits_scale:
                     steps, values = stepper.buffer(steps, values)
                 if len(steps):
                     parts.append(self._cluster(steps, values, keep))
-            if last and stepper.fits_scale and len(due := stepper.slots_by_name(holding=True)):
-                parts.append(self._cluster(*stepper.buffer(NO_STEPS, NO_POINTS, due), keep))
+            parts += self._last_parts(keep) if last else ()
             stepper.doubted = events.take(np.arange(done, count)) if waiting else None
             judged = (events, verdicts) if done == count else (events.take(slice(done)), verdicts[:done])
             records, self._guard.mid_step = self._records(parts, refused, judged), False
         if interrupt.error:
             raise Interrupted(records) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error
         return records
+
+    def _last_parts(self, keep: Details) -> Iterator[Part]:
+        stepper = self._stepper
+        if stepper.fits_scale and len(due := stepper.slots_by_name(holding=True)):
+            yield self._cluster(*stepper.buffer(NO_STEPS, NO_POINTS, due), keep)
+        if "summaries" in self._settings.emit and len(steps := log_last_summaries(stepper)):
+            yield (
+                steps,
+                np.ones((len(steps), stepper.driver.dimensions or 0)) if "points" in keep else NO_POINTS,
+            )
 
     def _checked(
         self, events: Events, refused: list[Refusal], now: WallClock
@@ -94,7 +95,7 @@ class Processor:
         return events, refused
 
     def _cluster(self, steps: Steps, points: Floats, keep: Details) -> Part:
-        stepper, baseline = self._stepper, self._baseline
+        stepper, baseline, divisors = self._stepper, self._baseline, NO_FLOATS
         if self._settings.scale is not None:
             divisors = (
                 baseline.divisors(stepper, steps["key"]) if baseline else stepper.divisors(steps["key"])
@@ -103,8 +104,8 @@ class Processor:
         if self._settings.lags > 1:
             points = stepper.add_lags(steps, points)
         if baseline:
-            baseline.judge(stepper, steps, points, "scores" in keep)
-        stepper.cluster(steps, points, "scores" in keep)
+            baseline.assign(stepper, steps)
+        stepper.cluster(steps, points, divisors, "scores" in keep)
         return steps, points if "points" in keep else NO_POINTS
 
     def _records(self, parts: list[Part], refused: list[Refusal], judged: tuple[Events, Verdicts]) -> Records:
@@ -113,6 +114,6 @@ class Processor:
         if len(parts) > 1:
             steps, points = (np.concatenate(column) for column in zip(*parts, strict=True))
         refused = sorted(refused + explain_verdicts(*judged, self._settings) if unusual else refused)
-        records = Records(self._settings, stepper.take_log(), steps, refused, points, judged)
+        records = Records(self._settings, stepper.take_log(steps), refused, points, judged)
         stepper.repeats += records.repeats if unusual else 0
         return records

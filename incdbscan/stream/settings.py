@@ -23,15 +23,20 @@ FittedScale = Literal["standard", "robust"]
 Scale = tuple[float, ...] | FittedScale
 
 FITTED_SCALES: tuple[FittedScale, ...] = ("standard", "robust")
-RECORD_GROUPS = ("points", "clusters", "alerts")
+USUAL_RECORDS = ("points", "clusters", "alerts")
+RECORD_GROUPS = (*USUAL_RECORDS, "summaries", "pages")
+PAGE_REASONS = ("outlier", "surge", "new_cluster", "silence")  # in the kernels' order
+BUDGET_WITHOUT_TIMES = 2000
+SUMMARIES_A_WINDOW = 60
+SUMMARY_EVENTS_WITHOUT_WINDOW = 1000
 SPHERE_METRICS = ("geo", "haversine")
 WARM_UP_WITHOUT_WINDOW = 1000
 MAX_LAGS = 10_000
 USUAL_SCALE_EVENTS = 10_000
 MAX_SCALE_EVENTS = 100_000_000
-# A saved state can go on with other values of these. The later ones change what the next events do to it.
-STEP_SETTINGS = ("idle", "scale_events")
-FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal", "debezium", *STEP_SETTINGS)
+# A saved state goes on with any other settings. These recluster its points, and so must be asked for.
+RECLUSTERING_SETTINGS = ("eps", "min_samples", "window")
+FIXED_SETTINGS = ("features", "metric", "p", "id", "time", "key", "scale", "lags", "baseline")
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,7 @@ class Fields:
     decimal: tuple[str, ...] = ()  # one for all features, or one for each
     extra: tuple[str, ...] = ()  # further fields, to be read as text
     debezium: bool | None = None  # whether `d` and `__deleted` mark deletes outside an envelope
+    keep: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         fitting = set(self.decimal) <= set(DECIMALS) and len(self.decimal) in (0, 1, len(self.features))
@@ -72,7 +78,12 @@ class Fields:
     def wanted(self) -> Wanted:
         verbatim = {name for name in (self.id, self.key, *self.extra) if name is not None}
         marks = [OPERATION, DELETED] if self.heeds_flat_deletes else [OPERATION]
-        return Wanted(tuple(dict.fromkeys([*self.required, *marks])), verbatim, set(self.features))
+        return Wanted(
+            tuple(dict.fromkeys([*self.required, *marks, *self.keep])),
+            verbatim,
+            set(self.features),
+            self.keep,
+        )
 
 
 @dataclass(frozen=True)
@@ -91,10 +102,17 @@ class Settings:
     scale: Scale | None = None
     scale_events: int | None = None
     lags: int = 1
-    emit: tuple[str, ...] = RECORD_GROUPS
+    keep: tuple[str, ...] = ()
+    emit: tuple[str, ...] = USUAL_RECORDS
     warm_up: Span | None = None
     episode_gap: Span = 100
     min_score: float = 0.0
+    page_on: tuple[str, ...] = ("outlier", "silence")
+    page_floor: float | str | None = None  # a score, or a share such as "1.5%"
+    page_budget: Span | None = None
+    summary_every: Span | None = None
+    min_size: int = 0
+    min_age: Span = 0
     max_future: timedelta = timedelta(hours=1)
     idle: Span | Literal["never"] | None = None
     time_format: str | None = None
@@ -106,16 +124,27 @@ class Settings:
         self._check_model()
         self._check_features()
         self._check_output()
+        self._check_paging()
 
     @cached_property
     def timed(self) -> bool:
-        spans = (self.window, self.warm_up, self.episode_gap, self.idle)
+        spans = (
+            self.window,
+            self.warm_up,
+            self.episode_gap,
+            self.idle,
+            self.page_budget,
+            self.summary_every,
+            self.min_age,
+        )
         return self.time is not None or any(isinstance(span, timedelta) for span in spans)
 
     @cached_property
     def fields(self) -> Fields:
         named = self.features, self.id, self.time, self.key
-        return Fields(*named, self.timed, self.time_format, self.decimal, debezium=self.debezium)
+        return Fields(
+            *named, self.timed, self.time_format, self.decimal, debezium=self.debezium, keep=self.keep
+        )
 
     @property
     def warm_up_span(self) -> Span:
@@ -134,6 +163,23 @@ class Settings:
         if self.idle is None:
             return self.window if self.key is not None and isinstance(self.window, timedelta) else None
         return None if self.idle == "never" else self.idle
+
+    @property
+    def floor(self) -> tuple[float, bool]:
+        """The least that may page as an outlier, and whether that is a share of the range."""
+        if isinstance(self.page_floor, str):
+            return float(self.page_floor.removesuffix("%")) / 100, True
+        return max(self.min_score, 1.0) if self.page_floor is None else self.page_floor, False
+
+    @property
+    def budget_span(self) -> Span:
+        return self.page_budget or (timedelta(days=1) if self.timed else BUDGET_WITHOUT_TIMES)
+
+    @property
+    def summary_span(self) -> Span:
+        if self.summary_every or self.window is None:
+            return self.summary_every or SUMMARY_EVENTS_WITHOUT_WINDOW
+        return self.window // SUMMARIES_A_WINDOW or (1 if isinstance(self.window, int) else self.window)
 
     def to_toml(self, **others: object) -> str:
         """A config file: options not at their defaults, and the `others` that are set."""
@@ -198,6 +244,22 @@ class Settings:
         unknown = ", ".join(repr(group) for group in self.emit if group not in RECORD_GROUPS)
         _require(not unknown, f"`emit` takes {', '.join(RECORD_GROUPS)} or none, not {unknown}")
         _require(self.min_score >= 0, f"`min_score` must be 0 or more, not {self.min_score}")
+        _require(all(self.keep) and len(set(self.keep)) == len(self.keep), "`keep` needs names, each once")
+        _require(
+            0 <= self.min_size <= LARGEST_MIN_SAMPLES,
+            f"`min_size` must be a count of points, not {self.min_size}",
+        )
+        for name, span in {"summary_every": self.summary_every, "page_budget": self.page_budget}.items():
+            _require(span is None or span_length(span) > 0, f"`{name}` must be more than 0")
+
+    def _check_paging(self) -> None:
+        unknown = ", ".join(repr(reason) for reason in self.page_on if reason not in PAGE_REASONS)
+        _require(not unknown, f"`page_on` takes {', '.join(PAGE_REASONS)} or none, not {unknown}")
+        _require(
+            self.baseline is None or {"surge", "new_cluster"}.isdisjoint(self.page_on),
+            "events join no cluster of a `baseline`, so `page_on` can be neither surge nor new_cluster",
+        )
+        _require(self.floor[0] > 0, f"`page_floor` must be more than 0, not {self.page_floor}")
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from incdbscan.engine.changes import EVENT_KINDS
-from incdbscan.stream.records import ALERT_KINDS, RECORD_KINDS
+from incdbscan.stream.shapes import ALERT_KINDS, PAGE_KINDS, RECORD_KINDS
 from incdbscan.stream.stepper import Stepper
 
 
@@ -27,6 +27,10 @@ class Stats:
     @property
     def clusters(self) -> int:
         return self.born + self.split - self.merged - self.died
+
+    @property
+    def pages(self) -> int:
+        return sum(self.alerts[kind] for kind in PAGE_KINDS)
 
     @classmethod
     def of(cls, stepper: Stepper) -> Self:

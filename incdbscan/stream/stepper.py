@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,23 +12,15 @@ from incdbscan.engine.clock import LATEST
 from incdbscan.engine.driver import Driver
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import Metric
-from incdbscan.stream import spans
 from incdbscan.stream.events import Events, Verdicts
 from incdbscan.stream.kernels import admission, features, keys, record_log, steps
-from incdbscan.stream.kernels.state import (
-    JOURNAL,
-    NEW_CLOCK,
-    NO_TIME,
-    EventStep,
-    Rules,
-    Span,
-    StreamClock,
-    StreamState,
-)
-from incdbscan.stream.records import RECORD_KINDS, RecordLog
+from incdbscan.stream.kernels.output_state import MOST_DIFFERENCES
+from incdbscan.stream.kernels.state import JOURNAL, NEW_CLOCK, NO_TIME, EventStep, StreamClock, StreamState
+from incdbscan.stream.record_fields import MOST_SHOWN_VALUES, Extras, Layout, RecordLog
+from incdbscan.stream.rules import make_rules
 from incdbscan.stream.scaling import fit_keys, given_divisors
-from incdbscan.stream.settings import USUAL_SCALE_EVENTS, Settings
-from incdbscan.stream.tables import stream_storage
+from incdbscan.stream.settings import Settings
+from incdbscan.stream.tables import follow_engine, stream_storage
 from incdbscan.stream.texts import NO_TEXTS, Texts
 
 Steps = NDArray[Any]  # of EventStep
@@ -43,53 +34,42 @@ class Admitted(NamedTuple):
     stop: int  # the first row that has no verdict
 
 
-def _span(span: spans.Span | None) -> Span:
-    return Span(spans.span_length(span or 0), isinstance(span, timedelta))
-
-
-def _rules(settings: Settings) -> Rules:
-    fits_scale = isinstance(settings.scale, str) and not settings.baseline
-    return Rules(
-        duration=spans.span_length(settings.window) if isinstance(settings.window, timedelta) else 0,
-        lags=settings.lags,
-        scale_events=(settings.scale_events or USUAL_SCALE_EVENTS) if fits_scale else 0,
-        fits_early=settings.scale_events is None and settings.timed,
-        idle=_span(settings.idle_span),
-        drops_repeats=settings.id is not None and settings.time is not None,
-        warm_up=_span(settings.warm_up_span),
-        episode_gap=_span(settings.episode_gap),
-        min_score=settings.min_score,
-        frozen=settings.baseline is not None,
-    )
-
-
 class Stepper:
     """A batch goes through `admit`, `buffer`, `add_lags` and `cluster`, and leaves records for `take_log`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.metric = settings, Metric(settings.metric, settings.eps, settings.p)
         self.driver = Driver(self.metric, settings.min_samples, "auto")
-        self.state = state = StreamState(rules=_rules(settings), hash_seed=secrets.randbits(62))
+        self.state = state = StreamState(rules=make_rules(settings), hash_seed=secrets.randbits(62))
         state.clock = StreamClock(**NEW_CLOCK)
         state.oldest_slot = state.newest_slot = NONE
         self.doubted: Events | None = None  # a doubtful event, and all that came after it
         self.repeats = 0
-        self.storage = stream_storage(state, len(RECORD_KINDS))
+        self.storage = stream_storage(state)
         self.widths: tuple[int, ...] | None = None
         self.fits_scale = state.rules.scale_events > 0
-        window = self.driver.engine.window
-        window.timed, window.size = (
+        self.layout = Layout.of(settings, None)
+        self.judge = self.driver  # or a baseline's
+        self.driver.engine.window.timed, self.driver.engine.window.size = (
             settings.timed,
-            settings.window if isinstance(settings.window, int) else LATEST,
+            state.rules.window or LATEST,
         )
         # Each access to a nested struct builds an object, so those that every call needs are kept.
-        self._admitted = state.admitted_pool
-        self._logs = state.record_pool, state.episode_pool, state.record_ids.pool, state.record_ids.byte_pool
+        self._admitted, self._records = state.admitted_pool, state.record_pool
+        self._extras = state.detail_pool, state.vector_pool, state.corner_pool
+        self._text_pools = {
+            name: (texts.pool, texts.byte_pool)
+            for name, texts in (("record_ids", state.record_ids), ("record_kept", state.record_kept))
+        }
 
     def fix_widths(self, widths: tuple[int, ...]) -> None:
-        self.widths, self.state.rules.width = widths, sum(widths)
-        self.storage.fit("key_names.pool")
+        rules, self.widths, self.layout = self.state.rules, widths, Layout.of(self.settings, widths)
         self.driver.fix_dimensions(sum(widths) * self.settings.lags)
+        rules.width, rules.shown_width = sum(widths), sum(widths) * (sum(widths) <= MOST_SHOWN_VALUES)
+        rules.range_width = 2 * self.driver.engine.space.dimensions * rules.floor_is_share
+        for pool in ("key_names.pool", "vector_pool"):
+            self.storage.fit(pool)
+        follow_engine(self.storage, self.driver.engine)
         if isinstance(self.settings.scale, tuple):
             self._given_divisors = given_divisors(self.settings, widths)
 
@@ -98,17 +78,17 @@ class Stepper:
         self.driver.run(entry, self.storage.address, *arguments, grow=self._grow)
 
     def _grow(self) -> None:
-        self.driver.storage.grow()
+        for driver in {self.driver, self.judge}:
+            driver.storage.grow()
         self.storage.grow()
-        self.storage.lengthen("live", self.driver.engine.point_table.pool.capacity)
-        self.storage.lengthen("slots", self.driver.engine.key_pool.capacity)
+        follow_engine(self.storage, self.driver.engine)
 
     def admit(
         self, events: Events, verdicts: Verdicts, situation: int, wall_clock: int, start: int, stop: int
     ) -> Admitted:
         """Give the rows from `start` their verdicts, up to `stop` or an event that must wait."""
         count, admitted = len(events), self._admitted
-        texts = *(events.keys or NO_TEXTS), *(events.ids or NO_TEXTS)
+        texts = *(events.keys or NO_TEXTS), *(events.ids or NO_TEXTS), *(events.kept or NO_TEXTS)
         times = NO_INTS if events.times is None or not self.settings.timed else events.times.view(np.int64)
         deletes = np.zeros(count, np.bool_) if events.deletes is None else events.deletes
         kinds = np.zeros(count, np.uint8) if events.kinds is None else events.kinds
@@ -144,37 +124,61 @@ class Stepper:
         features.add_lags(self.storage.address, ready, values.ravel(), points.ravel())
         return points
 
-    def cluster(self, ready: Steps, points: Floats, score_all: bool) -> None:
-        self.run(steps.take_steps, ready, self.announce(ready, points), points.ravel(), score_all)
+    def cluster(self, ready: Steps, points: Floats, divisors: Floats, score_all: bool) -> None:
+        """`divisors` has a row for each step, one for all, or none."""
+        judge, places = self.judge.storage.address, self.announce(ready, points)
+        self.run(steps.take_steps, judge, ready, places, points.ravel(), divisors.ravel(), score_all)
 
     def announce(self, ready: Steps, points: Floats) -> Floats:
         """Tell the indexes what is coming, and return the points' places in the engine's space."""
-        assert self.driver.bridge
-        places = self.metric.places(points)
-        self.driver.bridge.expect(places, ready["slot"] if self.settings.key else NO_INTS)
+        assert self.judge.bridge
+        places, slots = self.metric.places(points), "slot" if self.judge is self.driver else "judged_by"
+        self.judge.bridge.expect(places, ready[slots] if self.settings.key else NO_INTS)
         return places.ravel()
 
-    def take_log(self) -> RecordLog:
-        records, episodes, _, _ = self._logs
-        copies = self.storage.copy("records", records.used), self.storage.copy("episodes", episodes.used)
-        records.used = episodes.used = self.state.steps_logged = 0
-        return RecordLog(*copies, self._take_ids(), self.key_names() if self.settings.key else None)
+    def take_log(self, logged_steps: Steps) -> RecordLog:
+        records = self.storage.copy("records", self._records.used)
+        self._records.used = self.state.steps_logged = 0
+        extras, names = self._take_extras(), self.key_names() if self.settings.key else None
+        return RecordLog(self.layout, records, logged_steps, *self._take_texts(), names, extras)
 
-    def ids_of(self, points: Ints) -> Texts:
-        self.run(record_log.log_ids, points)
-        return self._take_ids()
-
-    def _take_ids(self) -> Texts:
-        _, _, texts, data = self._logs
-        offsets = (
-            self.storage.copy("record_ids.offsets", texts.used + 1) if texts.used else np.zeros(1, np.int64)
+    def _take_extras(self) -> Extras | None:
+        details, vectors, corners = self._extras
+        if not (details.used or vectors.used):
+            return None
+        copy, width = self.storage.copy, len(self.layout.shown)
+        extras = Extras(
+            copy("details", details.used),
+            copy("differences", details.used * MOST_DIFFERENCES).reshape(-1, MOST_DIFFERENCES),
+            copy("vectors", vectors.used * width).reshape(vectors.used, width),
+            copy("corners", 2 * corners.used).reshape(-1, 2),
         )
-        ids = Texts(offsets, self.storage.copy("record_ids.data", data.used))
-        texts.used = data.used = 0
-        if len(offsets) > 1000:
+        details.used = vectors.used = corners.used = 0
+        return extras
+
+    def texts_of(self, points: Ints) -> tuple[Texts, Texts]:
+        """Their ids and their kept fields."""
+        self.run(record_log.log_points_texts, points)
+        return self._take_texts()
+
+    def _take_texts(self) -> tuple[Texts, Texts]:
+        ids, kept = (
+            self._take_list("record_ids"),
+            self._take_list("record_kept") if self.settings.keep else NO_TEXTS,
+        )
+        if (count := len(ids.offsets)) > 1000:
             for storage in (self.storage, self.driver.storage):
-                storage.trim_scratch(self.state.totals.points + 4 * len(offsets) * (len(offsets) < 1 << 17))
-        return ids
+                storage.trim_scratch(self.state.totals.points + 4 * count * (count < 1 << 17))
+        return ids, kept
+
+    def _take_list(self, name: str) -> Texts:
+        texts, data = self._text_pools[name]
+        offsets = (
+            self.storage.copy(f"{name}.offsets", texts.used + 1) if texts.used else np.zeros(1, np.int64)
+        )
+        taken = Texts(offsets, self.storage.copy(f"{name}.data", data.used))
+        texts.used = data.used = 0
+        return taken
 
     def key_names(self) -> Texts:
         """A view, which stays valid because names are only appended."""
@@ -213,6 +217,26 @@ class Stepper:
         found = found[self.slots["fitted"][found] != holding]
         ordered: Ints = found[self.key_names().take(self.slots["key"][found]).order()]
         return ordered
+
+    def cluster_rows(self) -> Ints:
+        """Those of the live clusters, by the name of their key and by label."""
+        table = self.clusters
+        rows = np.flatnonzero(table["slot"] != NONE)
+        slots, inverse = np.unique(table["slot"][rows], return_inverse=True)
+        ranks = self.key_names().take(self.slots["key"][slots]).order().argsort()
+        return rows[np.lexsort((table["label"][rows], ranks[inverse]))]
+
+    @property
+    def clusters(self) -> NDArray[Any]:
+        return self.storage.view("clusters")[: self.state.cluster_pool.used]
+
+    def values_of(self, points: Ints) -> Floats:
+        """As their events gave them, if there are few enough to be shown."""
+        width = self.state.rules.shown_width
+        values: Floats = (
+            self.storage.view("values").reshape(-1, width)[points] if width else np.empty((len(points), 0))
+        )
+        return values
 
     def counters(self) -> NDArray[Any]:
         """The keys' `KeyCounters`, brought up to date."""

@@ -16,13 +16,13 @@ from incdbscan.engine.interrupts import Guard
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.errors import InputError
 from incdbscan.model import IncrementalDBSCAN
-from incdbscan.stream import config, live_state, snapshot
+from incdbscan.stream import config, live_state, restoring, snapshot
 from incdbscan.stream.baseline import Baseline
 from incdbscan.stream.columns import to_column
 from incdbscan.stream.debezium import OPERATION
 from incdbscan.stream.events import Events, Refusal, Times
 from incdbscan.stream.fields import EventReader, read_text
-from incdbscan.stream.kernels.state import SILENCE
+from incdbscan.stream.kernels.state import OUTAGE, RECONFIGURE, SILENCE
 from incdbscan.stream.processing import PORTION_COORDINATES, PORTION_EVENTS, Details, Processor, Situation
 from incdbscan.stream.records import Records
 from incdbscan.stream.settings import Settings
@@ -39,7 +39,9 @@ class Stream:
 
     >>> stream = Stream(features="x", eps=1, min_samples=2, id="name", emit="clusters")
     >>> list(stream.process([{"name": "a", "x": 0}, {"name": "b", "x": 1}]))
-    [{'type': 'cluster', 'step': 1, 'kind': 'born', 'label': 0, 'other': None, 'size': 2}]
+    ... # doctest: +NORMALIZE_WHITESPACE
+    [{'type': 'cluster', 'step': 1, 'kind': 'born', 'label': 0, 'other': None, 'size': 2,
+      'centroid': {'x': 0.5}}]
 
     The settings have the names and values of a config file. Records follow from the accepted events alone:
     not from how they are cut into calls, nor from a save and load. Threads may share a stream.
@@ -49,17 +51,10 @@ class Stream:
         self.settings = settings = config.make_settings(given) if settings is None else settings
         self.reader = EventReader(settings.fields)
         self._stepper, self._guard = Stepper(settings), Guard("stream")
-        self._baseline: Baseline | None = None
-        if settings.baseline is not None:
-            model = (
-                None
-                if settings.baseline.startswith(saving.MAGIC)
-                else type(self).from_bytes(settings.baseline)
-            )
-            if model:
-                model.finish()
-            self._baseline = Baseline(settings, model._stepper if model else None)
+        self._baseline = None if settings.baseline is None else _load_baseline(settings, settings.baseline)
+        if self._baseline:
             self._fix_widths(self._baseline.widths)
+            self._baseline.serve(self._stepper)
         self._processor = Processor(self._stepper, self._baseline, self._guard)
 
     @classmethod
@@ -98,8 +93,41 @@ class Stream:
             [SILENCE], np.array([duration]).astype("timedelta64[us]").view("datetime64[us]")
         )
 
+    def outage(self, position: int) -> Events:
+        """To be processed when all input has stood at `position` for a window. Each position pages once."""
+        return self._bare_events([OUTAGE], np.array([position], "datetime64[us]"))
+
+    def reconfigure(self, settings: Settings | None = None, /, **given: Any) -> Records:
+        """Go on with other settings. A new `eps`, `min_samples` or `window` is one step of each key."""
+        with self._guard:
+            if settings is None:
+                changes = {name: value for name, value in given.items() if value is not None}
+                settings = config.make_settings(
+                    self.settings.plain() | {"baseline": self.settings.baseline} | changes
+                )
+            if settings == self.settings:
+                return self._apply_bare([])
+            # The new state is built aside, so that nothing changes if that fails.
+            saved, other = snapshot.capture(self._stepper), Stream(settings)
+            reclustering = other._restore(saved, reconfigure=True) and other._baseline is None
+            records = other._apply_bare([RECONFIGURE] * (reclustering and saved.widths is not None))
+            other._processor = Processor(other._stepper, other._baseline, self._guard)
+            vars(self).update(vars(other), _guard=self._guard)
+            return records
+
+    def _apply_bare(self, kinds: list[int]) -> Records:
+        """Ahead of any events that wait for support."""
+        doubted, events = (
+            self.withdraw_doubted(),
+            self._bare_events(kinds, np.zeros(len(kinds), "datetime64[us]")),
+        )
+        try:
+            return self._processor.apply(events, [], None, (), "journal")
+        finally:
+            self._stepper.doubted = doubted
+
     def finish(self, *, now: WallClock = "now", keep: Details = ()) -> Records:
-        """At the end of a history: settle the events that wait for support or for their key's scale."""
+        """At the end of a history: settle the events that wait, and give the last summaries."""
         with self._guard:
             nothing = self._bare_events([], np.empty(0, "datetime64[us]"))
             return self._processor.apply(nothing, [], now, keep, "ended", last=True)
@@ -143,7 +171,9 @@ class Stream:
             times if settings.timed else None,
             Texts(np.zeros(count + 1, np.int64), NO_BYTES),
         )
-        events.ids, events.keys = (None if name is None else blank for name in (settings.id, settings.key))
+        events.ids, events.keys, events.kept = (
+            blank if named else None for named in (settings.id, settings.key, settings.keep)
+        )
         return events
 
     def _apply_rows(
@@ -179,15 +209,23 @@ class Stream:
         with self._guard:
             return Stats.of(self._stepper)
 
-    def points(self) -> pa.Table:
-        """The live points, key by key and in order of arrival."""
+    def points(self, rows: bool = False) -> pa.Table:
+        """The live points, key by key and in order of arrival. `rows` adds each one's row in its call."""
         with self._guard:
-            return live_state.points_table(self._stepper)
+            return live_state.points_table(self._stepper, rows)
 
     def clusters(self) -> pa.Table:
         """The live clusters, by key and label."""
         with self._guard:
             return live_state.clusters_table(self._stepper)
+
+    def summaries(self, updates: bool = False) -> Records:
+        """A `summary` of each cluster that `min_size` and `min_age` let through, dated at its last change.
+
+        `updates` are those that may have changed since the last such call, whatever their size.
+        """
+        with self._guard:
+            return live_state.summaries(self._stepper, updates)
 
     def model(self, key: object = None) -> IncrementalDBSCAN:
         """A copy of one key's clustering. Its points are scaled and lagged."""
@@ -227,11 +265,16 @@ class Stream:
     def from_bytes(cls, data: bytes, settings: Settings | None = None, /, **given: Any) -> Self:
         saved = snapshot.Snapshot.from_bytes(data)
         stream = cls(settings, **saved.settings | {"baseline": saved.baseline} | given)
-        saved.require_fit(stream.settings)
-        if stream._baseline is None:
-            stream._fix_widths(saved.widths)
-        snapshot.restore(stream._stepper, saved)
+        stream._restore(saved, reconfigure=False)
         return stream
+
+    def _restore(self, saved: snapshot.Snapshot, reconfigure: bool) -> bool:
+        """Returns whether the points were clustered with other settings."""
+        reclustering = saved.require_fit(self.settings, reconfigure)
+        if self._baseline is None:
+            self._fix_widths(saved.widths)
+        restoring.restore(self._stepper, saved, reclustering)
+        return reclustering
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state to a file, which is replaced atomically."""
@@ -239,7 +282,7 @@ class Stream:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **given: Any) -> Self:
-        """A copy that continues as the saved one would. `given` may change the FREE_SETTINGS."""
+        """A copy that continues as the saved one would. `given` may change what needs no reclustering."""
         return cls.from_bytes(Path(path).read_bytes(), **given)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -249,3 +292,19 @@ class Stream:
         stats = self.stats
         counts = f"{stats.keys:,} keys, {stats.points:,} points, {stats.clusters:,} clusters"
         return f"<Stream after {stats.steps:,} steps: {counts}>"
+
+
+def saved_settings(data: bytes, settings: Settings, reconfigure: bool) -> Settings:
+    """Those that a saved stream was made with. It must be able to go on with `settings`."""
+    saved = snapshot.Snapshot.from_bytes(data)
+    saved.require_fit(settings, reconfigure)
+    return config.make_settings(saved.settings | {"baseline": settings.baseline})
+
+
+def _load_baseline(settings: Settings, data: bytes) -> Baseline:
+    if data.startswith(saving.MAGIC):
+        return Baseline(settings, None)
+    model = Stream.from_bytes(data)
+    model.finish()
+    model.reconfigure(eps=settings.eps, min_samples=settings.min_samples)
+    return Baseline(settings, model._stepper)

@@ -48,7 +48,7 @@ class Texts(NamedTuple):
 
     def take(self, rows: NDArray[np.integer] | slice) -> Self:
         if isinstance(rows, slice):
-            start, stop, _ = rows.indices(len(self.offsets) - 1)
+            start, stop, _ = rows.indices(max(len(self.offsets) - 1, 0))
             return self._replace(offsets=self.offsets[start : stop + 1])
         return self.of(self.to_arrow().take(rows))
 

@@ -258,6 +258,9 @@ class MemoryMember:
             owned = partitions[members.index(self) :: len(members)]
             return port.Assignment(frozenset(owned), self._group.generation)
 
+    def commit(self, offsets):
+        self._group.offsets |= {(self._topic, partition): offset for partition, offset in offsets.items()}
+
     def close(self):
         with self.cluster.lock:
             self._group.members.remove(self)

@@ -1,29 +1,39 @@
 """A stream's rules, one event at a time, with DBSCAN redone from scratch at each step.
 
-It shares no code with the library. An event is a dict: x, and maybe id, time, key and delete.
+It shares no code with the library. An event is a dict: x, and maybe id, time, key, kept and delete.
 """
 
 import math
 import statistics
-from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count
+from unittest.mock import ANY
 
 import numpy as np
+from scipy.spatial import ConvexHull
+
+from tests.stream.oracle_labels import dbscan, hand_on_labels, point_records
+from tests.stream.oracle_pager import Pager, elapsed, iso
 
 
 def expected(events, settings, finish=True):
-    """The records, and the positions of the events that are refused."""
+    """The records, and the positions of the events that are refused. An event may also be new settings."""
     streams, records, refused = {}, [], []
     for position, event in enumerate(events):
+        if not isinstance(event, dict):
+            settings = event
+            for stream in streams.values():
+                records += stream.reconfigure(settings)
+            continue
         key = event.get("key")
         stream = streams.setdefault(key, Stream(settings, key))
         if stream.accepts(event):
             records += stream.feed(event)
+            streams[key] = streams.pop(key)
         else:
             refused.append(position)
-    for key in sorted(streams) if finish else ():
-        records += streams[key].release()
+    for last in (Stream.release, Stream.last_summaries) if finish else ():
+        records += [record for key in sorted(streams) for record in last(streams[key])]
     return records, refused
 
 
@@ -54,8 +64,10 @@ class Stream:
         self.held, self.values, self.divisors = [], [], None
         if not isinstance(settings.scale, str):
             self.divisors = settings.scale or [1] * len(settings.features)
-        self.steps, self.labels, self.episodes = count(), count(), count()
-        self.state, self.suspects, self.episode, self.first_time = {}, set(), None, None
+        self.step, self.labels, self.pager = -1, count(), Pager(settings)
+        self.state, self.suspects, self.first_time, self.period = {}, set(), None, None
+        self.events = {}  # of each id, its last that made a point, and the step of that
+        self.births, self.unannounced, self.changed = {}, set(), set()
 
     def accepts(self, event):
         if event.get("delete"):
@@ -79,19 +91,154 @@ class Stream:
         return [record for event in held for record in self.apply(event)]
 
     def apply(self, event):
-        step = next(self.steps)
-        point_id = event.get("id", str(step))
-        self.window.step(point_id, self.point(event), event.get("time"))
+        self.step += 1
+        point_id, point, before = event.get("id", str(self.step)), self.point(event), dict(self.events)
+        self.window.step(point_id, point, event.get("time"))
+        if point is not None:
+            self.events[point_id] = event, self.step
         time = event.get("time") or self.window.clock
         self.first_time = self.first_time or time
-        old, (self.state, clusters) = self.state, self.recluster()
-        points = list(point_records(old, self.state, point_id, event.get("delete")))
-        alerts = self.alerts(step, time, point_id, points, clusters)
+        points, clusters = self.follow(before, time, point_id, event.get("delete"))
+        alerts = self.alerts(time, point_id if point is not None else None, points, clusters)
+        return self.records(time, point=points, cluster=clusters, alert=alerts, summary=self.due_summaries())
+
+    def reconfigure(self, settings):
+        self.settings, self.pager.settings = settings, settings
+        for window in (self.door, self.window):
+            window.span = settings.window
+            window.step(None, None, None)
+        if self.step < 0:
+            return []
+        points, clusters = self.follow(self.events, self.window.clock, None, False)
+        self.suspects -= {point["id"] for point in points if point["role"] != "noise"}
+        self.pager.follow_size(self.now, len(self.state), False)
+        return self.records(self.window.clock, point=points, cluster=clusters, summary=self.due_summaries())
+
+    @property
+    def now(self):
+        return self.step, self.window.clock
+
+    def records(self, time, **parts):
         head = (
-            {"step": step} | ({"key": self.key} if self.key else {}) | ({"time": iso(time)} if time else {})
+            {"step": self.step}
+            | ({"key": self.key} if self.key else {})
+            | ({"time": iso(time)} if time else {})
         )
-        parts = {"point": points, "cluster": clusters, "alert": alerts}
         return [{"type": name} | head | record for name, part in parts.items() for record in part]
+
+    def follow(self, events_before, time, point_id, deleting):
+        old, (self.state, clusters) = self.state, self.recluster()
+        points = [
+            record | self.fields(record["id"])
+            for record in point_records(old, self.state, point_id, deleting)
+        ]
+        for cluster in clusters:
+            opens, label = cluster["kind"] in ("born", "split"), cluster["label"]
+            state, events = (self.state, self.events) if opens else (old, events_before)
+            cluster["centroid"] = self.centroid(
+                [events[name][0] for name in state if state[name][0] == label]
+            )
+            if opens:
+                self.births[label] = self.now, iso(time) if time else self.step
+        self.changed |= {point[side] for point in points for side in ("label", "old_label")}
+        self.changed.add(self.state.get(point_id, (-1,))[0])
+        return points, clusters
+
+    def fields(self, name):
+        kept = self.events[name][0].get("kept", {})
+        return (
+            {"fields": {field: kept.get(field) for field in self.settings.keep}} if self.settings.keep else {}
+        )
+
+    def about(self, name):
+        return {
+            "id": name,
+            "values": dict(zip(self.settings.features, self.events[name][0]["x"], strict=True)),
+        } | self.fields(name)
+
+    def centroid(self, events):
+        return dict(
+            zip(
+                self.settings.features,
+                np.mean([event["x"] for event in events], axis=0).tolist(),
+                strict=True,
+            )
+        )
+
+    def members(self, label):
+        return [name for name in self.state if self.state[name][0] == label]
+
+    def nearest_core(self, point, names):
+        cores = [name for name in names if self.state[name][1] == "core"]
+        return min(cores, key=lambda name: ((self.window.live[name][0] - point) ** 2).sum(), default=None)
+
+    def example(self, label):
+        members = self.members(label)
+        return self.nearest_core(sum(self.window.live[name][0] for name in members) / len(members), members)
+
+    def why(self, name):
+        point, lags = self.window.live[name][0], self.settings.lags
+        if (core := self.nearest_core(point, [other for other in self.state if other != name])) is None:
+            return []
+        own, usual = (each.reshape(lags, -1)[::-1] for each in (point, self.window.live[core][0]))
+        gaps, found = np.abs(own - usual), []
+        for at in np.argsort(-gaps.max(axis=0), kind="stable")[:3]:
+            lag, by = int(gaps[:, at].argmax()), self.divisors[at]
+            entry = {
+                "feature": self.settings.features[at],
+                "value": own[lag, at] * by,
+                "expected": usual[lag, at] * by,
+            }
+            found += [entry | ({"lag": lag} if lags > 1 else {})] * bool(gaps[lag, at])
+        return found
+
+    def is_notable(self, label):
+        age = elapsed(self.births[label][0], self.now, self.settings.min_age)
+        return age >= self.settings.min_age and len(self.members(label)) >= max(self.settings.min_size, 1)
+
+    def due_summaries(self):
+        every = self.settings.summary_span
+        period = (
+            (self.step + 1) // every
+            if isinstance(every, int)
+            else (self.window.clock - datetime(1970, 1, 1)) // every
+        )
+        before, self.period = self.period or 0, period
+        return self.summaries() if period != before else []
+
+    def last_summaries(self):
+        return self.records(self.window.clock, summary=self.summaries())
+
+    def summaries(self):
+        due = [label for label in sorted(self.changed - {-1}) if self.is_notable(label)]
+        self.changed -= set(due)
+        return list(map(self.summary, due)) if "summaries" in self.settings.emit else []
+
+    def summary(self, label):
+        members, example, window = (
+            self.members(label),
+            self.example(label),
+            self.settings.window or self.step + 1,
+        )
+        events, steps = zip(*map(self.events.get, members), strict=True)
+        ages = (
+            [self.step - step for step in steps]
+            if isinstance(window, int)
+            else [self.window.clock - event["time"] for event in events]
+        )
+        values = np.array([event["x"] for event in events])
+        return {
+            "label": label,
+            "size": len(members),
+            "cores": sum(self.state[name][1] == "core" for name in members),
+            "centroid": self.centroid(events),
+            "bounds": dict(
+                zip(self.settings.features, np.c_[values.min(0), values.max(0)].tolist(), strict=True)
+            ),
+            "since": self.births[label][1],
+            "recent": sum(age * 10 < window for age in ages),
+            "example": {"id": example} | self.fields(example),
+        } | ({"outline": outline(values)} if values.shape[1] == 2 else {})
 
     def point(self, event):
         if event.get("delete"):
@@ -115,115 +262,96 @@ class Stream:
         labels, events = hand_on_labels(self.state, new, self.labels)
         return {name: (labels.get(group, -1), role) for name, (group, role) in new.items()}, events
 
-    def alerts(self, step, time, point_id, points, clusters):
-        warm_up = self.settings.warm_up
-        warm = step >= warm_up if isinstance(warm_up, int) else self.window.clock - self.first_time >= warm_up
-        raised = []
-        if warm and self.state.get(point_id, (0, "absent"))[1] == "noise":
-            raised += self.noise_alert(point_id)
-        raised += [
-            {"kind": "new_cluster", "label": born["label"], "size": born["size"]}
-            for born in clusters
-            if warm and born["kind"] == "born"
-        ]
+    def alerts(self, time, point_id, points, clusters):
+        """`point_id` is None unless the event made a point."""
+        warm_up, pager = self.settings.warm_up, self.pager
+        warm = (
+            self.step >= warm_up
+            if isinstance(warm_up, int)
+            else self.window.clock - self.first_time >= warm_up
+        )
+        label, role = self.state.get(point_id, (None, None))
+        pager.follow_size(self.now, len(self.state), point_id is not None)
+        raised = pager.begin_step(self.now, time, label, role, max(self.births, default=-1) + 1)
+        if point_id is not None:
+            nearest = sorted(self.distances()[-1])[self.settings.min_samples - 1 :]
+            score = math.sqrt(nearest[0]) / self.settings.eps if nearest else math.inf
+            raised += self.page(point_id, point_id, pager.outlier(score if role == "noise" else 0, warm))
+            if warm and role != "noise" and "surge" in self.settings.page_on:
+                raised += self.page(point_id, point_id, pager.offer("surge", self.surge(), math.log(2000)))
+            if warm and role == "noise" and score >= self.settings.min_score:
+                self.suspects.add(point_id)
+                raised.append(
+                    {
+                        "kind": "noise",
+                        "score": score if nearest else None,
+                        "why": self.why(point_id),
+                        "episode": pager.count_alert(),
+                    }
+                    | self.about(point_id)
+                )
+        self.unannounced |= {born["label"] for born in clusters if warm and born["kind"] == "born"}
+        for label in filter(self.is_notable, sorted(self.unannounced)):
+            raised += self.announce(label, point_id)
         settled = [point for point in points if point["id"] in self.suspects and point["role"] != "noise"]
         self.suspects -= {point["id"] for point in settled}
-        retracted = [
-            {"kind": "retracted", "id": point["id"], "label": point["label"]}
+        return raised + [
+            {"kind": "retracted", "label": point["label"], "episode": pager.number} | self.about(point["id"])
             for point in settled
             if point["role"] != "absent"
         ]
-        return self.follow_episode(step, time, raised) + raised + retracted
 
-    def noise_alert(self, point_id):
-        nearest = sorted(self.distances()[-1])[self.settings.min_samples - 1 :]
-        score = math.sqrt(nearest[0]) / self.settings.eps if nearest else math.inf
-        if score < self.settings.min_score:
-            return []
-        self.suspects.add(point_id)
-        return [{"kind": "noise", "id": point_id, "score": score if nearest else None}]
+    def announce(self, label, point_id):
+        self.unannounced.remove(label)
+        members = self.members(label)
+        subject, pages = point_id if point_id in members else self.example(label), []
+        if "new_cluster" in self.settings.page_on and not self.pager.refill:
+            pages = self.page(subject, point_id, self.pager.offer("new_cluster", len(members), 1, label))
+        alert = {
+            "kind": "new_cluster",
+            "label": label,
+            "size": len(members),
+            "episode": self.pager.count_alert(),
+        }
+        return [
+            *pages,
+            alert
+            | {"centroid": self.centroid([self.events[name][0] for name in members])}
+            | self.fields(subject),
+        ]
 
-    def follow_episode(self, step, time, raised):
-        gap, records = self.settings.episode_gap, []
-        now = step if isinstance(gap, int) else self.window.clock
-        if self.episode and now - self.last_alert > gap:
-            records.append(closing_record(self.number, self.episode))
-            self.episode = None
-        if raised:
-            if not self.episode:
-                self.episode, self.number = [], next(self.episodes)
-                records.append({"kind": "episode_opened", "episode": self.number})
-            self.episode += [(step, time, alert) for alert in raised]
-            self.last_alert = now
-        return records
-
-
-def closing_record(number, episode):
-    steps, times, alerts = zip(*episode, strict=True)
-    peak = max((alert["score"] or math.inf for alert in alerts if "score" in alert), default=math.inf)
-    record = {"kind": "episode_closed", "episode": number, "alerts": len(alerts)}
-    record |= {"score": None if peak == math.inf else peak, "first_step": steps[0], "last_step": steps[-1]}
-    return record | ({"first_time": iso(min(times)), "last_time": iso(max(times))} if times[0] else {})
-
-
-def dbscan(squared, eps, min_samples):
-    """Each point's group, named after its oldest core, or -1; and which points are cores."""
-    near = squared <= eps**2
-    cores = near.sum(axis=1) >= min_samples
-    groups = np.full(len(near), -1)
-    for seed in np.flatnonzero(cores):
-        frontier = np.arange(len(near)) == seed
-        while (frontier := frontier & cores & (groups < 0)).any():
-            groups[frontier] = seed
-            frontier = near[frontier].any(axis=0)
-    for border in np.flatnonzero(~cores & near[:, cores].any(axis=1)):
-        groups[border] = groups[np.where(cores, squared[border], np.inf).argmin()]
-    return groups.tolist(), cores
-
-
-def hand_on_labels(old, new, fresh):
-    both = [(old[name], new[name]) for name in new if name in old and min(old[name][0], new[name][0]) >= 0]
-    members = Counter((before[0], after[0]) for before, after in both)
-    cores = Counter((before[0], after[0]) for before, after in both if before[1] == after[1] == "core")
-    old_sizes, sizes = (Counter(name for name, _ in state.values() if name >= 0) for state in (old, new))
-    labels, events = {}, []
-    for label, group in sorted(members, key=lambda pair: (-members[pair], pair)):
-        if group not in labels and label not in labels.values():
-            labels[group] = label
-    for group in sorted(sizes.keys() - labels.keys()):
-        labels[group] = next(fresh)
-        parents = sorted((-shared, label) for (label, into), shared in cores.items() if into == group)
-        events.append(cluster_record(("born", "split"), labels[group], parents, sizes[group]))
-    for label in old_sizes.keys() - labels.values():
-        heirs = sorted(
-            (-shared, labels[group]) for (source, group), shared in cores.items() if source == label
+    def page(self, name, point_id, page):
+        label = None if self.state[name][0] < 0 else self.state[name][0]
+        return (
+            [
+                page
+                | self.about(name)
+                | {"label": label, "why": self.why(name) if name == point_id else [], "message": ANY}
+            ]
+            if page
+            else []
         )
-        events.append(cluster_record(("died", "merged"), label, heirs, old_sizes[label]))
-    return labels, sorted(events, key=lambda event: event["label"])
+
+    def surge(self):
+        near = self.distances()[-1, :-1] <= self.settings.eps**2
+        recent = np.array([self.events[name][1] >= self.step - 100 for name in self.state][:-1], bool)
+        if not near.any() or (near & recent).sum() <= near.sum() * recent.mean():
+            return 0
+        parts = [((near & part).sum(), near.sum() * part.mean()) for part in (recent, ~recent)]
+        return sum(seen * math.log(seen / by_chance) for seen, by_chance in parts if seen)
 
 
-def cluster_record(kinds, label, relatives, size):
-    other = relatives[0][1] if relatives else None
-    return {"kind": kinds[bool(relatives)], "label": label, "other": other, "size": size}
-
-
-def point_records(old, new, event_id, deleting):
-    gone = [name for name in old if name not in new]
-    order = [name for name in old if name != event_id or name in gone] + [event_id] * (event_id in new)
-    for name in order:
-        (old_label, old_role), (label, role) = (state.get(name, (-1, "absent")) for state in (old, new))
-        if (old_label, old_role) != (label, role):
-            cause = "expire" if name in gone else "neighbour"
-            if name == event_id:
-                cause = "delete" if deleting else "insert"
-            yield {
-                "id": name,
-                "label": label,
-                "role": role,
-                "old_label": old_label,
-                "old_role": old_role,
-                "cause": cause,
-            }
+def outline(values):
+    corners = sorted(set(map(tuple, values.tolist())))
+    if len(corners) < 3:
+        return (
+            {"type": "Point", "coordinates": list(corners[0])}
+            if len(corners) == 1
+            else {"type": "LineString", "coordinates": list(map(list, corners))}
+        )
+    ring = [list(corners[at]) for at in ConvexHull(corners).vertices]
+    start = ring.index(list(corners[0]))
+    return {"type": "Polygon", "coordinates": [ring[start:] + ring[: start + 1]]}
 
 
 def divisor(values, method):
@@ -231,7 +359,3 @@ def divisor(values, method):
         return 1
     lower, _, upper = statistics.quantiles(values, method="inclusive")
     return (method == "robust" and upper - lower) or statistics.pstdev(values) or 1
-
-
-def iso(time):
-    return time.isoformat(timespec="microseconds") + "Z"

@@ -10,6 +10,7 @@ import pytest
 from incdbscan.stream import EventReader, Stream
 
 START = datetime(2024, 3, 1)
+KEPT = ["007", "null", 'a "long" text\n\x1f, żółć' * 3, "", 7, 2.5, True, None, [1, {"a": 2}]]
 
 
 def random_events(settings, seed, count=250):
@@ -21,6 +22,10 @@ def random_events(settings, seed, count=250):
         event = {"x": (random.integers(3) * 1.5 + random.normal(0, spread, len(settings.features))).tolist()}
         if random.random() < 0.03:
             event["x"][0] = math.nan
+        if settings.keep:
+            event["kept"] = {
+                name: KEPT[random.integers(len(KEPT))] for name in settings.keep if random.random() < 0.9
+            }
         if settings.key:
             event["key"] = str(random.choice(["a", "b", "c", "rare"], p=[0.5, 0.3, 0.15, 0.05]))
         if settings.timed:
@@ -43,7 +48,7 @@ def as_row(event, settings):
     row |= {
         getattr(settings, name): event.get(name) for name in ("id", "time", "key") if getattr(settings, name)
     }
-    return row | ({"op": "delete"} if event.get("delete") else {})
+    return row | event.get("kept", {}) | ({"op": "delete"} if event.get("delete") else {})
 
 
 def as_rows(events, settings):
@@ -68,8 +73,16 @@ def feed(stream, events):
     return parsed(stream.process(as_rows(events, stream.settings)))
 
 
+def roughly(value):
+    if isinstance(value, dict):
+        return {name: roughly(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(roughly, value))
+    return pytest.approx(value, rel=1e-9) if isinstance(value, float) else value
+
+
 def assert_same_records(actual, expected):
-    """Scores may differ by rounding."""
+    """Numbers may differ by rounding."""
     for got, wanted in zip(actual, expected, strict=False):
-        assert got == wanted | ({"score": pytest.approx(wanted["score"])} if wanted.get("score") else {})
+        assert got == wanted or got == roughly(wanted)
     assert len(actual) == len(expected)

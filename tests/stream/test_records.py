@@ -5,8 +5,8 @@ from datetime import datetime
 import pytest
 
 from incdbscan import Stream
-from incdbscan.stream import Settings, record_schema
-from tests.stream.oracle import iso
+from incdbscan.stream import Settings
+from tests.stream.oracle_pager import iso
 from tests.stream.streams import START, as_rows, feed, parsed, random_events
 
 SETTINGS = Settings(("x",), 0.5, 3, window=20, id="id", key="k", time="t", warm_up=5, episode_gap=3)
@@ -41,7 +41,7 @@ def test_every_encoding_holds_the_same_records():
     assert len(found) == len(records)
     assert [json.loads(text) for text in found.to_json().to_pylist()] == list(found) == records
     assert [list(record) for record in found] == list(map(list, records))
-    assert table.schema == record_schema(SETTINGS)
+    assert table.schema == found.schema
     for row, record in zip(table.to_pylist(), records, strict=True):
         times = {
             name: iso(value.replace(tzinfo=None))

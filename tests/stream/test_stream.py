@@ -13,12 +13,14 @@ from incdbscan import IncrementalDBSCAN, Interrupted, SlidingWindow, Stream
 from incdbscan.engine.kernels.state import EXTERNAL, LIST, TREE
 from incdbscan.engine.storage import Storage
 from incdbscan.stream import ALERT_KINDS, Events, Settings
-from incdbscan.stream.records import CAUSES
+from incdbscan.stream.shapes import CAUSES
 from incdbscan.stream.stream import REPLAY_RECORDS
 from tests.stream.oracle import expected
 from tests.stream.streams import as_rows, assert_same_records, feed, parsed, random_events, read
 
-PLAIN = Settings(("x", "y"), eps=0.7, min_samples=3, warm_up=10, episode_gap=4)
+PLAIN = Settings(("x", "y"), eps=0.7, min_samples=3, warm_up=10, episode_gap=4, page_budget=15)
+SUMMARISED = (*PLAIN.emit, "summaries")
+EVERY_REASON = ("outlier", "surge", "new_cluster")
 TIMED = replace(
     PLAIN,
     time="t",
@@ -40,7 +42,34 @@ CASES = {
     "standard": replace(TIMED, id="id", scale="standard", scale_events=60, eps=0.4),
     "robust by key": replace(TIMED, key="k", id="id", scale="robust", scale_events=20, eps=0.4),
     "lags": replace(TIMED, features=("x",), lags=3, eps=1.2),
-    "everything": replace(TIMED, key="k", id="id", lags=2, scale="standard", scale_events=15, eps=1.1),
+    "everything": replace(
+        TIMED,
+        key="k",
+        id="id",
+        lags=2,
+        scale="standard",
+        scale_events=15,
+        eps=1.1,
+        keep=("a",),
+        emit=SUMMARISED,
+    ),
+    "kept fields": replace(PLAIN, window=30, id="id", keep=("a", "b"), page_on=EVERY_REASON, page_floor=1.5),
+    "summaries": replace(
+        PLAIN, window=40, id="id", keep=("a",), emit=SUMMARISED, summary_every=7, min_size=5
+    ),
+    "summaries without a window": replace(
+        PLAIN, features=("x", "y", "z", "w"), eps=1, emit=SUMMARISED, summary_every=50
+    ),
+    "young clusters": replace(
+        TIMED,
+        key="k",
+        eps=0.4,
+        min_samples=2,
+        emit=SUMMARISED,
+        min_age=timedelta(seconds=8),
+        page_on=EVERY_REASON,
+        page_budget=timedelta(seconds=30),
+    ),
 }
 every_case = pytest.mark.parametrize("settings", CASES.values(), ids=CASES)
 
@@ -102,6 +131,7 @@ def test_a_snapshot_and_a_journal_of_accepted_events_change_nothing(settings):
     assert parsed(*recovered, stream.finish()) == parsed(*parts)
     assert stream.stats == undisturbed.stats
     assert stream.points() == undisturbed.points()
+    assert stream.clusters() == undisturbed.clusters()
 
 
 @every_case
@@ -227,6 +257,7 @@ def test_clusters_are_described_in_the_events_own_units():
     )
     centroid, bounds = {"x": 15, "v.0": 1, "v.1": 2.5}, {"x": [10, 20], "v.0": [1, 1], "v.1": [2, 3]}
     expected = {"key": "a", "label": 0, "size": 2, "cores": 2, "centroid": centroid, "bounds": bounds}
+    expected |= {"since": 1, "recent": 1, "example": {"id": "0"}, "age": 0}
     assert stream.clusters().to_pylist() == [expected]
 
 

@@ -1,11 +1,11 @@
 """Ends a step: settles the labels, logs every point that changed, and clears the step's delta."""
 
 from incdbscan.engine.jit import inline, kernel
-from incdbscan.engine.kernels.containers import NONE, give_back, put, reserve, room_to_sort, sort, take
+from incdbscan.engine.kernels.containers import NONE, give_back, push, put, reserve, room_to_sort, sort, take
 from incdbscan.engine.kernels.forest import walk_tree
 from incdbscan.engine.kernels.labels import match_clusters, nothing_to_decide, reserve_labelling, update_sizes
 from incdbscan.engine.kernels.slabs import is_core
-from incdbscan.engine.kernels.state import ABSENT, NOISE, UNTOUCHED, Engine
+from incdbscan.engine.kernels.state import ABSENT, NOISE, UNTOUCHED, Engine, Group
 from incdbscan.engine.kernels.step_delta import component_of, remember
 
 
@@ -19,16 +19,20 @@ def new_label(engine: Engine, component: int) -> int:
     return NONE if component == NONE else engine.components[component].new_label
 
 
+@inline
+def label_of(engine: Engine, point: int) -> int:
+    """Between two steps."""
+    return old_label(engine, component_of(engine, point))
+
+
 @kernel
-def remember_members(engine: Engine, number: int, home: int) -> None:
-    """Remember the group's cores and their borders."""
-    group = engine.groups[number]
+def push_members(engine: Engine, group: Group) -> None:
+    """Add the group's cores and their borders to `engine.found`."""
     for slot in range(group.start, group.start + group.size):
         if is_core(engine.slabs, slot):
             core = point = engine.slabs.points[slot]
             while True:
-                if engine.points[point].old_role == UNTOUCHED:
-                    remember(engine, point, home)
+                push(engine.found, point)
                 point = engine.points[point].next_border
                 if point == core:
                     break
@@ -38,7 +42,11 @@ def remember_members(engine: Engine, number: int, home: int) -> None:
 def remember_if_relabelled(engine: Engine, number: int) -> None:
     group = engine.groups[number]
     if group.home != NONE and old_label(engine, group.home) != new_label(engine, group.component):
-        remember_members(engine, number, group.home)
+        engine.found.size = 0
+        push_members(engine, group)
+        for index in range(engine.found.size):
+            if engine.points[engine.found.items[index]].old_role == UNTOUCHED:
+                remember(engine, engine.found.items[index], group.home)
 
 
 @kernel
@@ -88,10 +96,10 @@ def clear_delta(engine: Engine) -> None:
         group.home, group.moved = group.component, False
     for index in range(step.components.size):
         component = engine.components[step.components.items[index]]
-        component.label, component.touched = component.new_label, False
+        component.label, component.born, component.touched = component.new_label, component.new_born, False
         if component.groups == 0:
             give_back(engine.component_pool, step.components.items[index])
-    step.moved.size = step.components.size = 0
+    step.settled, step.moved.size, step.components.size = step.components.size, 0, 0
 
 
 @kernel

@@ -1,11 +1,22 @@
 """Small containers for kernels: pools of numbers, stacks, a heap and a sort."""
 
-from incdbscan.engine.jit import Int32, Struct, Table, inline, kernel, struct, tail
+from incdbscan.engine.jit import Int32, Struct, Table, inline, kernel, part, struct, tail
 
 NONE = -1
 FEW_ENTRIES = 32  # up to here, insertion sort beats radix sort
 RADIX_BITS = 8
 RADIX = 1 << RADIX_BITS
+
+
+@inline
+def row_of(values: Table[float], width: int, row: int) -> Table[float]:
+    return part(values, row * width, (row + 1) * width)
+
+
+@inline
+def copy_values(source: Table[float], target: Table[float]) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
 
 
 @struct

@@ -3,15 +3,17 @@
 import math
 
 from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel
-from incdbscan.engine.kernels import point_table, update, window
-from incdbscan.engine.kernels.change_log import old_label, remember_members
-from incdbscan.engine.kernels.containers import NONE, reserve
-from incdbscan.engine.kernels.forest import walk_tree
+from incdbscan.engine.kernels import point_table, summaries, update, window
+from incdbscan.engine.kernels.change_log import label_of
+from incdbscan.engine.kernels.containers import NONE, reserve, row_of
 from incdbscan.engine.kernels.index_choice import choose_source
-from incdbscan.engine.kernels.nearest import outlier_score
+from incdbscan.engine.kernels.nearest import core_distance, outlier_score
 from incdbscan.engine.kernels.queries import exact_count, nearest_label
-from incdbscan.engine.kernels.space import aim_at_row
-from incdbscan.engine.kernels.state import ABSENT, NOISE, UNTOUCHED, Engine, current_key
+from incdbscan.engine.kernels.reclustering import recall_former
+from incdbscan.engine.kernels.scans import find_members
+from incdbscan.engine.kernels.sources import EVERY, find_near_probe
+from incdbscan.engine.kernels.space import aim_at_row, distance_to
+from incdbscan.engine.kernels.state import ABSENT, NOISE, Engine, FormerState, current_key
 from incdbscan.engine.kernels.step_delta import component_of
 from incdbscan.engine.kernels.time_heap import add_time
 
@@ -89,7 +91,7 @@ def push_rows(
         roles[row] = ABSENT if deleting else engine.points[current_key(engine).newest].role
         if not deleting and (scoring == SCORE_ALL or (scoring == SCORE_NOISE and roles[row] == NOISE)):
             aim_at_row(engine.space, batch.places, row)
-            scores[row] = outlier_score(engine)
+            scores[row] = outlier_score(engine.space, core_distance(engine))
         step.row += 1
     return True
 
@@ -141,7 +143,7 @@ def list_points(engine: Engine, keys: Table[int], points: Table[int]) -> None:
 @entry
 def read_labels(engine: Engine, points: Table[int], labels: Table[int]) -> None:
     for index in range(len(points)):
-        labels[index] = old_label(engine, component_of(engine, points[index]))
+        labels[index] = label_of(engine, points[index])
 
 
 @entry
@@ -164,14 +166,51 @@ def write_times(engine: Engine, times: Table[int]) -> None:
 
 
 @entry
-def list_members(engine: Engine, component: int, points: Table[int]) -> None:
-    walk_tree(engine, engine.components[component].root)
-    for index in range(engine.walked.size):
-        remember_members(engine, engine.walked.items[index], component)
-    for index in range(len(points)):
-        points[index] = engine.step.touched.items[index]
-        engine.points[points[index]].old_role = UNTOUCHED
-    engine.step.touched.size = 0
+def list_members(engine: Engine, component: int) -> bool:
+    """In `engine.found`."""
+    if not summaries.reserve_members(engine, component):
+        return False
+    summaries.find_cluster(engine, component)
+    return True
+
+
+@entry
+def summarise(engine: Engine, components: Table[int], figures: Table[float], examples: Table[int]) -> bool:
+    """`figures` is [component, centroid or low or high, given axis]."""
+    values, width = engine.point_table.given, len(figures) // (3 * len(components))
+    while engine.step.row < len(components):
+        row = engine.step.row
+        if not summaries.reserve_members(engine, components[row]):
+            return False
+        summaries.find_cluster(engine, components[row])
+        centroid = row_of(figures, width, 3 * row)
+        summaries.find_centroid(engine, values, centroid)
+        low, high = row_of(figures, width, 3 * row + 1), row_of(figures, width, 3 * row + 2)
+        summaries.find_bounds(engine, values, centroid, low, high)
+        examples[row] = summaries.find_example(engine)
+        engine.step.row += 1
+    return True
+
+
+@entry
+def list_neighbours(engine: Engine, place: Table[float], points: Table[int], distances: Table[float]) -> int:
+    """Returns how many there are."""
+    aim_at_row(engine.space, place, 0)
+    find_near_probe(engine)
+    count = 0
+    for hit in range(engine.hits.size):
+        for index in range(find_members(engine, engine.groups[engine.hits.items[hit]], EVERY, False)):
+            points[count] = engine.found.items[index]
+            distances[count] = distance_to(engine, engine.points[points[count]].slot)
+            count += 1
+    return count
+
+
+@entry
+def relabel(engine: Engine, former: Table[FormerState]) -> bool:
+    """One step, from the `former` labels and roles to the present clusters."""
+    engine.step.under_way = engine.step.under_way or recall_former(engine, former)
+    return engine.step.under_way and update.finish_step(engine)
 
 
 @entry
@@ -193,7 +232,7 @@ def answer_queries(
             return False
         aim_at_row(engine.space, places, step.row)
         if question == SCORE:
-            scores[step.row] = outlier_score(engine)
+            scores[step.row] = outlier_score(engine.space, core_distance(engine))
         else:
             numbers[step.row] = exact_count(engine) if question == COUNT else nearest_label(engine)
         step.row += 1

@@ -131,7 +131,8 @@ def hand_on_labels(engine: Engine, pairs: int) -> None:
             if free and (taker == NONE or oldest_core(engine, overlap.new) < oldest_core(engine, taker)):
                 taker = overlap.new
         if taker != NONE:
-            engine.components[taker].new_label, old.handed_on = old.label, True
+            engine.components[taker].new_label, engine.components[taker].new_born = old.label, old.born
+            old.handed_on = True
 
 
 @kernel
@@ -161,7 +162,9 @@ def give_fresh_labels(engine: Engine) -> None:
             fresh += 1
     sort(engine.sorted, fresh)
     for index in range(fresh):
-        engine.components[engine.sorted[index].item].new_label = current_key(engine).next_label + index
+        component = engine.components[engine.sorted[index].item]
+        component.new_label = current_key(engine).next_label + index
+        component.new_born = engine.point_table.arrivals
     current_key(engine).next_label += fresh
 
 

@@ -21,7 +21,16 @@ from incdbscan.engine.kernels.scans import charge_scan
 from incdbscan.engine.kernels.slabs import end_block, first_block, member_lanes
 from incdbscan.engine.kernels.sources import find_within
 from incdbscan.engine.kernels.space import ask, block_distances, distance_to, take_root
-from incdbscan.engine.kernels.state import ASK_NEAREST, CUSTOM, EXTERNAL, TREE, Engine, Group, current_key
+from incdbscan.engine.kernels.state import (
+    ASK_NEAREST,
+    CUSTOM,
+    EXTERNAL,
+    TREE,
+    Engine,
+    Group,
+    Space,
+    current_key,
+)
 
 JUST_OVER_ONE = math.nextafter(1, 2)
 
@@ -87,7 +96,7 @@ def consider_hits(engine: Engine) -> None:
         consider_group(engine, engine.groups[engine.hits.items[hit]])
 
 
-@inline
+@shared
 def core_distance(engine: Engine) -> float:
     engine.nearest.size = engine.nearest_weight = 0
     if current_key(engine).groups == 0:
@@ -107,10 +116,9 @@ def core_distance(engine: Engine) -> float:
     return bound(engine)
 
 
-@shared
-def outlier_score(engine: Engine) -> float:
-    """The core distance over eps, in the caller's unit. Rounding never carries it across 1."""
-    space, distance = engine.space, core_distance(engine)
+@kernel
+def outlier_score(space: Space, distance: float) -> float:
+    """A core distance over eps, in the caller's unit. Rounding never carries it across 1."""
     if space.sphere_radius and distance < math.inf:
         score = 2 * math.asin(min(math.sqrt(distance) / 2, 1.0)) * space.sphere_radius / space.given_eps
     else:

@@ -1,17 +1,15 @@
 """Questions about the probe that change no clustering."""
 
-import math
-
 from incdbscan.engine.jit import LANES, count_lanes, first_lane, inline, kernel, lane, shared, spread
-from incdbscan.engine.kernels.change_log import old_label
+from incdbscan.engine.kernels.change_log import label_of, old_label
 from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.kernels.nearest_core import nearest_hit_core
 from incdbscan.engine.kernels.rtree import low_index
-from incdbscan.engine.kernels.scans import core_near_probe, find_members, near_lanes
+from incdbscan.engine.kernels.scans import core_near_probe, near_lanes
 from incdbscan.engine.kernels.slabs import end_block, first_block
-from incdbscan.engine.kernels.sources import EVERY, ROUNDING_MARGIN, find_near_probe
-from incdbscan.engine.kernels.space import add_axis, distance_in, distance_to, take_root
+from incdbscan.engine.kernels.sources import ROUNDING_MARGIN, find_near_probe
+from incdbscan.engine.kernels.space import add_axis, distance_in, take_root
 from incdbscan.engine.kernels.state import TREE, Engine, Group, current_key
-from incdbscan.engine.kernels.step_delta import component_of
 
 
 @kernel
@@ -54,19 +52,6 @@ def exact_count(engine: Engine) -> int:
     return total
 
 
-@kernel
-def nearest_core(engine: Engine) -> int:
-    """Among the hits. Of two that are as near, the older."""
-    nearest, least = NONE, (math.inf, 0)
-    for hit in range(engine.hits.size):
-        for index in range(find_members(engine, engine.groups[engine.hits.items[hit]], EVERY, True)):
-            core = engine.points[engine.found.items[index]]
-            rank = (distance_to(engine, core.slot), core.arrival)
-            if rank < least:
-                nearest, least = engine.found.items[index], rank
-    return nearest
-
-
 @shared
 def nearest_label(engine: Engine) -> int:
     """Which core is nearest matters only where two clusters are within eps."""
@@ -76,6 +61,6 @@ def nearest_label(engine: Engine) -> int:
         group = engine.groups[engine.hits.items[hit]]
         if group.component not in (component, NONE) and core_near_probe(engine, group) != NONE:
             if component != NONE:
-                return old_label(engine, component_of(engine, nearest_core(engine)))
+                return label_of(engine, nearest_hit_core(engine, NONE))
             component = group.component
     return old_label(engine, component)

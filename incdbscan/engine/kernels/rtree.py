@@ -62,6 +62,7 @@ def adopt(engine: Engine, number: int, child: int) -> int:
     node = trees.nodes[number]
     place = first_lane(~node.occupied)
     node.occupied |= 1 << place
+    node.with_cores |= 1 << place
     entry = number * FANOUT + place
     trees.children[entry] = child
     if node.level:
@@ -117,6 +118,15 @@ def widen(engine: Engine, entry: int) -> None:
             grew |= (coordinate < boxes[at]) | (coordinate > boxes[at + LANES])
             boxes[at], boxes[at + LANES] = min(boxes[at], coordinate), max(boxes[at + LANES], coordinate)
         entry = engine.trees.nodes[entry // FANOUT].entry
+
+
+@kernel
+def mark_core(engine: Engine, entry: int) -> None:
+    """The entry and those above it may hold a core."""
+    while entry != NONE:
+        node = engine.trees.nodes[entry // FANOUT]
+        node.with_cores |= 1 << entry % FANOUT
+        entry = node.entry
 
 
 @kernel
@@ -246,6 +256,7 @@ def join_sibling(engine: Engine, number: int) -> None:
         if count_lanes(trees.nodes[sibling].occupied) + count_lanes(node.occupied) <= FANOUT - 2:
             move_entries(engine, number, sibling)
             refit(engine, sibling)
+            mark_core(engine, entry)
 
 
 @kernel

@@ -116,11 +116,13 @@ class Component(Struct):
     """A tree of the forest. From `new_label` on, the fields serve only to settle a step."""
 
     label: int
+    born: int  # the arrivals so far when its label opened
     root: Int32
     groups: Int32
     size: Int32
     cores: Int32
     new_label: int
+    new_born: int
     oldest: int  # the arrival of its oldest core, or NONE until it is needed
     old_size: Int32
     kept: Int32  # members both before and after the step
@@ -145,6 +147,7 @@ class Overlap(Struct):
 class Node(Struct):
     entry: Int32  # in its parent, or NONE for a root
     occupied: Int32  # a bit for each entry
+    with_cores: Int32  # likewise, for those that may hold a core; a search clears the bits that are wrong
     level: Int8  # 0 for a leaf
     of_points: bool  # else its tree holds groups
 
@@ -236,6 +239,7 @@ class Space(Struct):
     join_limit: float  # just under eps / 2, likewise
     given_eps: float  # in the caller's unit
     sphere_radius: float  # in that unit, if distances are arcs; else 0
+    half_turn: float  # on a sphere, in the unit of its latitudes
     cosine: bool
     probe: Table[float]  # [axis]: the place that distances are measured from
     probe_high: Table[float]  # [axis]: the far corner, where the probe is a box
@@ -313,6 +317,7 @@ class Step(Struct):
     touched: Stack  # points
     moved: Stack  # groups
     components: Stack  # touched ones
+    settled: int  # how many of those the last step had; they stay listed until the next
 
 
 @struct
@@ -325,6 +330,25 @@ class Batch(Struct):
     weights: Table[int]
     times: Table[int]
     horizons: Table[int]
+
+
+@struct
+class FormerState(Struct):
+    """What a point was under other settings."""
+
+    label: int
+    born: int  # of its cluster
+    point: Int32
+    role: Int32
+
+
+@struct
+class Candidate(Struct):
+    """The nearest core so far."""
+
+    point: int
+    distance: float
+    excluded: int  # a point that does not count, or NONE
 
 
 @struct
@@ -365,6 +389,7 @@ class Engine(Struct):
     found: Stack  # the points of one group near the probe
     nearest: Heap  # of weights, by falling distance
     nearest_weight: int
+    candidate: Candidate
     component_pool: Pool
     components: Table[Component]
     overlap_pool: Pool

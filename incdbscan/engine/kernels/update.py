@@ -7,7 +7,7 @@ can stop for lack of room and go on where it was.
 import math
 
 from incdbscan.engine.jit import inline, kernel, prefetch, shared
-from incdbscan.engine.kernels import borders, counts, forest, groups, point_table
+from incdbscan.engine.kernels import borders, counts, forest, groups, point_table, rtree
 from incdbscan.engine.kernels.change_log import report
 from incdbscan.engine.kernels.containers import NONE, pop, reserve
 from incdbscan.engine.kernels.index_choice import choose_source
@@ -15,7 +15,7 @@ from incdbscan.engine.kernels.reconnect import reconnect_all
 from incdbscan.engine.kernels.slabs import set_core
 from incdbscan.engine.kernels.sources import find_near_point, find_near_probe
 from incdbscan.engine.kernels.space import aim_at_row, coordinate_index
-from incdbscan.engine.kernels.state import ABSENT, CORE, NOISE, PREFETCHED, Engine
+from incdbscan.engine.kernels.state import ABSENT, CORE, NOISE, PREFETCHED, TREE, Engine, current_key
 from incdbscan.engine.kernels.step_delta import remember, touch
 
 
@@ -28,6 +28,8 @@ def promote(engine: Engine, number: int) -> None:
     point.role, point.core = CORE, number
     set_core(engine.slabs, point.slot, True)
     engine.groups[point.group].cores += 1
+    if engine.groups[point.group].cores == 1 and current_key(engine).source == TREE:
+        rtree.mark_core(engine, engine.groups[point.group].entry)
     for hit in range(engine.hits.size):
         group = engine.groups[engine.hits.items[hit]]
         if group.cores < group.size:

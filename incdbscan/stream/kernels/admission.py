@@ -8,7 +8,7 @@ import math
 
 from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel, part
 from incdbscan.engine.kernels import point_table, window
-from incdbscan.engine.kernels.containers import NONE, in_use, pop, reserve, take
+from incdbscan.engine.kernels.containers import NONE, copy_values, in_use, pop, reserve, row_of, take
 from incdbscan.engine.kernels.state import ABSENT, Engine, current_key
 from incdbscan.stream.kernels import doubts, idleness, keys
 from incdbscan.stream.kernels.ids import find_point, fingerprint, id_code
@@ -18,6 +18,8 @@ from incdbscan.stream.kernels.state import (
     LATE,
     NO_TIME,
     ORDINARY,
+    OUTAGE,
+    RECONFIGURE,
     REPEAT,
     SILENCE,
     SORTED,
@@ -28,16 +30,39 @@ from incdbscan.stream.kernels.state import (
     EventStep,
     StreamState,
 )
-from incdbscan.stream.kernels.texts import Text, reserve_store, spell_number, store_text, text_at
+from incdbscan.stream.kernels.texts import (
+    Text,
+    is_stored_as,
+    reserve_store,
+    spell_number,
+    store_text,
+    text_at,
+)
 
 FEWEST_TO_FIT_EARLY = 100  # events
 SHORTEST_TO_FIT_EARLY = 86_400_000_000  # microseconds; a shorter time would miss the daily cycle
 
 
 @inline
-def fingerprint_at(state: StreamState, row: int) -> int:
+def values_at(state: StreamState, row: int) -> Table[float]:
+    """A point that is loaded comes with its lags, of which the last is its own."""
     end = (row + 1) * state.batch.width
-    return fingerprint(part(state.batch.values, end - state.rules.width, end))
+    return part(state.batch.values, end - state.rules.width, end)
+
+
+@inline
+def kept_at(state: StreamState, row: int) -> Text:
+    return text_at(state.batch.kept_offsets, state.batch.kept_data, row)
+
+
+@inline
+def is_repeat(engine: Engine, state: StreamState, previous: int, row: int) -> bool:
+    live = state.live[previous]
+    return (
+        engine.window.times[previous].time == state.batch.times[row]
+        and live.fingerprint == fingerprint(values_at(state, row))
+        and is_stored_as(state.texts, live.kept, kept_at(state, row))
+    )
 
 
 @inline
@@ -51,15 +76,14 @@ def ticked(state: StreamState, key: int) -> int:
 @inline
 def verdict_on(engine: Engine, state: StreamState, key: int, previous: int, row: int) -> int:
     batch, rules, deletes = state.batch, state.rules, state.batch.deletes[row]
-    if batch.situation == JOURNAL or batch.kinds[row] == SILENCE:
+    if batch.situation == JOURNAL or batch.kinds[row] >= SILENCE:
         return batch.kinds[row]
     if deletes and previous == NONE and not rules.frozen and batch.kinds[row] != TICK:
         return UNKNOWN_ID
     if not len(batch.times):
         return ORDINARY
     time = batch.times[row]
-    resent = rules.drops_repeats and previous != NONE and engine.window.times[previous].time == time
-    if resent and not deletes and state.live[previous].fingerprint == fingerprint_at(state, row):
+    if rules.drops_repeats and previous != NONE and not deletes and is_repeat(engine, state, previous, row):
         return REPEAT
     if rules.duration:
         if not deletes and time + rules.duration <= max(
@@ -75,13 +99,13 @@ def verdict_on(engine: Engine, state: StreamState, key: int, previous: int, row:
 
 
 @kernel
-def new_step(engine: Engine, state: StreamState, kind: int, slot: int, row: int) -> EventStep:
+def new_step(engine: Engine, state: StreamState, kind: int, key: int, row: int) -> EventStep:
     """It changes nothing yet, and has the key's last step number and its clock."""
-    step, engine.key = state.admitted[take(state.admitted_pool)], slot
-    step.kind, step.slot, step.key, step.row = kind, slot, state.slots[slot].key, row
-    step.position, step.number = state.batch.positions[row], state.keys[step.key].steps - 1
-    step.time = step.clock = current_key(engine).now
-    step.point = step.previous = NONE
+    step, engine.key = state.admitted[take(state.admitted_pool)], state.keys[key].slot
+    step.kind, step.slot, step.key, step.row = kind, engine.key, key, row
+    step.position, step.number = state.batch.positions[row], state.keys[key].steps - 1
+    step.time = step.clock = keys.clock_of(engine, state, key)
+    step.point = step.previous = step.first_leaving = NONE
     step.deletes, step.warm, step.releases, step.fits_scale = True, False, False, False
     step.role, step.score = ABSENT, math.nan
     return step
@@ -91,9 +115,12 @@ def new_step(engine: Engine, state: StreamState, kind: int, slot: int, row: int)
 def add_point(engine: Engine, state: StreamState, step: EventStep, id: Text) -> None:
     step.point = point_table.add_point(engine, step.id_code, step.time, step.previous)
     live = state.live[step.point]
-    live.step, live.key, live.alerted = step.number, step.key, False
-    live.fingerprint = fingerprint_at(state, step.row) if state.rules.drops_repeats else 0
-    store_text(state.ids, live.id, id if len(id) else spell_number(state.digits, step.number))
+    live.step, live.position, live.key, live.alerted = step.number, step.position, step.key, False
+    live.fingerprint = fingerprint(values_at(state, step.row)) if state.rules.drops_repeats else 0
+    if state.rules.shown_width:
+        copy_values(values_at(state, step.row), row_of(state.values, state.rules.width, step.point))
+    store_text(state.texts, live.kept, kept_at(state, step.row))
+    store_text(state.texts, live.id, id if len(id) else spell_number(state.digits, step.number))
     if state.rules.frozen:
         point_table.mark_leaving(engine, step.point)
 
@@ -146,6 +173,7 @@ def apply_event(engine: Engine, state: StreamState, step: EventStep, id: Text, v
     key, batch, before = state.keys[step.key], state.batch, step.clock
     step.number, step.deletes = key.steps, batch.deletes[step.row]
     key.steps += 1
+    state.clock.last_key = step.key
     if len(batch.times) and batch.times[step.row] != NO_TIME:
         step.time = batch.times[step.row]
         key.first_time = step.time if step.clock == NO_TIME else key.first_time
@@ -168,15 +196,37 @@ def apply_tick(engine: Engine, state: StreamState, row: int) -> None:
     time, clock, slot = state.batch.times[row], state.clock, state.oldest_slot
     while slot != NONE and time > clock.ticked:
         if state.slots[slot].fitted and time > engine.keys[slot].now:
-            step = new_step(engine, state, TICK, slot, row)
+            step = new_step(engine, state, TICK, state.slots[slot].key, row)
             step.time = time
             move_clock(engine, state, step, time)
             collect_leaving(engine, step)
-            if step.first_leaving == NONE and not state.rules.episode_gap.in_time:
+            if step.first_leaving == NONE and not state.rules.ticks_matter:
                 state.admitted_pool.used -= 1  # it could make no record
         slot = state.slots[slot].newer
     clock.ticked, clock.latest = max(clock.ticked, time), max(clock.latest, time)
     idleness.follow_tick(state, time)
+
+
+@kernel
+def apply_new_window(engine: Engine, state: StreamState, row: int) -> None:
+    slot = state.oldest_slot
+    while slot != NONE:
+        if state.slots[slot].fitted:
+            step = new_step(engine, state, RECONFIGURE, state.slots[slot].key, row)
+            move_clock(engine, state, step, step.clock)
+            window.expire_excess(engine)
+            collect_leaving(engine, step)
+        slot = state.slots[slot].newer
+
+
+@kernel
+def apply_outage(engine: Engine, state: StreamState, row: int) -> None:
+    """It counts as the last event's key's. The step has no slot unless that key is at work."""
+    clock = state.clock
+    if clock.last_key != NONE and clock.outage != state.batch.times[row]:
+        clock.outage, step = state.batch.times[row], new_step(engine, state, OUTAGE, clock.last_key, row)
+        if step.slot != NONE and not (state.slots[step.slot].listed and state.slots[step.slot].fitted):
+            step.slot = NONE
 
 
 @kernel
@@ -190,11 +240,15 @@ def admit(engine: Engine, state: StreamState, row: int, key_name: Text, id: Text
         apply_tick(engine, state, row)
     elif verdict == SILENCE:
         idleness.follow_silence(state.clock, state.batch.times[row])
+    elif verdict == OUTAGE:
+        apply_outage(engine, state, row)
+    elif verdict == RECONFIGURE:
+        apply_new_window(engine, state, row)
     elif verdict < TICK:
         key = keys.add_key(state, key_name) if key == NONE else key
         if state.keys[key].slot == NONE:
             keys.open_slot(engine, state, key)
-        step = new_step(engine, state, ORDINARY, state.keys[key].slot, row)
+        step = new_step(engine, state, ORDINARY, key, row)
         step.previous, step.id_code = previous, code if len(id) else engine.point_table.arrivals
         apply_event(engine, state, step, id, verdict)
     return verdict
@@ -206,7 +260,8 @@ def empty_idle_keys(engine: Engine, state: StreamState, row: int) -> bool:
     while number != NONE:
         if not reserve(state.admitted_pool, 1):
             return False
-        step, slot = new_step(engine, state, IDLE, number, row), state.slots[number]
+        slot = state.slots[number]
+        step = new_step(engine, state, IDLE, slot.key, row)
         step.releases, slot.fitted = not slot.fitted, True
         while current_key(engine).oldest != NONE:
             point_table.mark_leaving(engine, current_key(engine).oldest)
@@ -224,6 +279,8 @@ def admit_events(
     key_data: Text,
     id_offsets: Table[int],
     id_data: Text,
+    kept_offsets: Table[int],
+    kept_data: Text,
     positions: Table[int],
     times: Table[int],
     deletes: Table[bool],
@@ -237,12 +294,9 @@ def admit_events(
 ) -> bool:
     """Fill `state.admitted`, and the rows' verdicts up to `stop` or to the first that is UNDECIDED."""
     batch, state.row = state.batch, max(state.row, start)
-    batch.key_offsets, batch.key_data, batch.id_offsets, batch.id_data = (
-        key_offsets,
-        key_data,
-        id_offsets,
-        id_data,
-    )
+    batch.key_offsets, batch.key_data = key_offsets, key_data
+    batch.id_offsets, batch.id_data = id_offsets, id_data
+    batch.kept_offsets, batch.kept_data = kept_offsets, kept_data
     batch.positions, batch.times, batch.deletes, batch.kinds = positions, times, deletes, kinds
     batch.values, batch.width = values, len(values) // len(positions)
     batch.wall_clock, batch.situation = wall_clock, situation
@@ -253,8 +307,9 @@ def admit_events(
         if row == stop:
             return True
         key_name, id = text_at(key_offsets, key_data, row), text_at(id_offsets, id_data, row)
-        room = reserve(engine.point_table.pool, 1) & reserve_store(state.ids, max(len(id), len(state.digits)))
-        room &= reserve(state.admitted_pool, in_use(engine.key_pool) if kinds[row] == TICK else 1)
+        text_bytes = len(id) + len(state.digits) + len(kept_at(state, row))
+        room = reserve(engine.point_table.pool, 1) & reserve_store(state.texts, text_bytes)
+        room &= reserve(state.admitted_pool, 1 + in_use(engine.key_pool) * (kinds[row] >= TICK))
         if not room & keys.reserve_key(engine, state, key_name):
             break
         verdicts[row] = admit(engine, state, row, key_name, id)

@@ -1,95 +1,217 @@
-"""Which steps deserve a person's attention, and the episodes that such alerts form."""
+"""A step's alerts and pages. `judge` is the engine that scores events: their own, or a baseline's."""
 
 import math
 
 from incdbscan.engine.jit import inline, kernel
-from incdbscan.engine.kernels.containers import NONE, take
-from incdbscan.engine.kernels.state import BORN, NOISE, Engine
-from incdbscan.stream.kernels.record_log import new_record
-from incdbscan.stream.kernels.state import (
-    EPISODE_CLOSED,
-    EPISODE_OPENED,
-    IDLE,
+from incdbscan.engine.kernels.change_log import label_of
+from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.kernels.state import NOISE, Engine
+from incdbscan.engine.kernels.summaries import find_centroid, find_cluster
+from incdbscan.stream.kernels import pager as paging
+from incdbscan.stream.kernels import signals
+from incdbscan.stream.kernels.clusters import cluster_of
+from incdbscan.stream.kernels.moments import since
+from incdbscan.stream.kernels.output_state import (
+    FOR_NEW_CLUSTER,
+    FOR_OUTLIER,
+    FOR_SILENCE,
+    FOR_SURGE,
     NEW_CLUSTER,
     NOISE_ALERT,
+    RECENT_EVENTS,
     RETRACTED,
-    Episode,
-    EventStep,
-    StreamState,
+    Cluster,
+    Record,
 )
+from incdbscan.stream.kernels.record_log import log_values, new_detail, new_record, new_vector, reserve_about
+from incdbscan.stream.kernels.state import IDLE, RECONFIGURE, EventStep, StreamState
+from incdbscan.stream.kernels.summaries import is_notable, open_example
+
+SURGE_FLOOR = math.log(2000)  # by chance, under one event in 2,000 scores more
 
 
 @inline
-def episode_clock(state: StreamState, step: EventStep) -> int:
-    return step.clock if state.rules.episode_gap.in_time else step.number
+def own_label(engine: Engine, state: StreamState, point: int) -> int:
+    return NONE if state.rules.frozen or point == NONE else label_of(engine, point)
 
 
 @kernel
-def log_episode(state: StreamState, kind: int, episode: Episode) -> None:
-    record = new_record(state, kind, NONE)
-    record.other, record.score = take(state.episode_pool), episode.score
-    state.episodes[record.other] = episode
-
-
-@inline
-def close_quiet_episode(state: StreamState, step: EventStep) -> None:
-    key = state.slots[step.slot]
-    quiet = episode_clock(state, step) > key.last_alert + state.rules.episode_gap.length
-    if key.episode.alerts and (quiet or step.kind == IDLE):
-        log_episode(state, EPISODE_CLOSED, key.episode)
-        key.episode.alerts = 0
+def new_alert(state: StreamState, step: EventStep, kind: int, point: int) -> Record:
+    record, episode = new_record(state, kind, point), state.slots[step.slot].pager.episode
+    detail = new_detail(state, record)
+    if episode.pages:
+        detail.episode.number = episode.number
+    if episode.pages and kind != RETRACTED:
+        episode.alerts += 1
+        paging.extend(episode, step)
+    return record
 
 
 @kernel
-def add_to_episode(state: StreamState, step: EventStep, score: float) -> None:
-    """Count an alert, whose score may be NaN, and open an episode for it if none is open."""
-    key, slot = state.keys[step.key], state.slots[step.slot]
-    episode = slot.episode
-    if not episode.alerts:
-        episode.number, episode.score, episode.first_step = key.episodes, score, step.number
-        episode.first_time = episode.last_time = step.time
-        key.episodes += 1
-        log_episode(state, EPISODE_OPENED, episode)
-    episode.alerts += 1
-    if score > episode.score or math.isnan(episode.score):
-        episode.score = score
-    episode.first_time, episode.last_time = (
-        min(episode.first_time, step.time),
-        max(episode.last_time, step.time),
-    )
-    episode.last_step, slot.last_alert = step.number, episode_clock(state, step)
+def page(
+    engine: Engine, state: StreamState, judge: Engine, step: EventStep, reason: int, point: int, score: float
+) -> None:
+    pager = state.slots[step.slot].pager
+    if not pager.episode.pages:
+        pager.first_own_label = (
+            own_label(engine, state, point)
+            if reason == FOR_NEW_CLUSTER
+            else engine.keys[step.slot].next_label
+        )
+    record = paging.log_page(state, pager, step, reason, point)
+    record.score, record.label = score, own_label(engine, state, point)
+    if point != NONE and point == step.point:
+        signals.log_differences(engine, state, judge, step, record)
 
 
 @inline
-def raise_new_clusters(engine: Engine, state: StreamState, step: EventStep) -> None:
-    for index in range(engine.event_pool.used):
-        event = engine.cluster_events[index]
-        if event.kind == BORN:
-            add_to_episode(state, step, math.nan)
-            record = new_record(state, NEW_CLUSTER, NONE)
-            record.label, record.size = event.label, event.size
+def outlier_excess(engine: Engine, state: StreamState, step: EventStep) -> float:
+    """The event's score over the floor; 0 if it was not scored, or there were too few points to score it."""
+    rules = state.rules
+    if not (step.role == NOISE or rules.floor_is_share or rules.page_floor < 1) or step.score == math.inf:
+        return 0.0
+    return (
+        signals.share_of_range(engine, state, step) if rules.floor_is_share else step.score
+    ) / rules.page_floor
 
 
 @inline
-def retract_alerts(engine: Engine, state: StreamState) -> None:
-    """For the points that raised an alert and have now joined a cluster."""
+def page_outlier(engine: Engine, state: StreamState, judge: Engine, step: EventStep, excess: float) -> None:
+    pager = state.slots[step.slot].pager
+    if (
+        pager.refill.under_way
+        and pager.points >= engine.min_samples
+        and not paging.stands_out_in_refill(pager, engine.min_samples, excess)
+    ):
+        return
+    if step.warm and excess >= 1 and excess >= paging.level_of(state, step, pager.outlier):
+        score = excess if state.rules.floor_is_share else step.score
+        paging.stir(state, pager, step, score)
+        if paging.deserves_page(state, step, pager.outlier, step.score):
+            page(engine, state, judge, step, FOR_OUTLIER, step.point, score)
+
+
+@kernel
+def page_surge(engine: Engine, state: StreamState, step: EventStep) -> None:
+    """Only for an event in a cluster: two or three that are alike are no swarm yet."""
+    pager = state.slots[step.slot].pager
+    if step.warm and step.role != NOISE:
+        least = SURGE_FLOOR * paging.level_of(state, step, pager.surge)
+        score = signals.surge_score(engine, state, step, pager.points - 1, least)
+        if score >= least:
+            paging.stir(state, pager, step, score)
+            if paging.deserves_page(state, step, pager.surge, score):
+                page(engine, state, engine, step, FOR_SURGE, step.point, score)
+    state.newest_points[step.slot * RECENT_EVENTS + step.number % RECENT_EVENTS] = step.point
+
+
+@kernel
+def page_silence(state: StreamState, step: EventStep) -> None:
+    """A key that is not at work has no episode to keep open."""
+    pager = state.spare_pager if step.slot == NONE else state.slots[step.slot].pager
+    paging.stir(state, pager, step, 1.0)
+    paging.log_page(state, pager, step, FOR_SILENCE, NONE).score = 1.0
+    if step.slot == NONE:
+        paging.close_episode(state, pager)
+
+
+@kernel
+def raise_noise(engine: Engine, state: StreamState, judge: Engine, step: EventStep) -> None:
+    record = new_alert(state, step, NOISE_ALERT, step.point)
+    record.score, state.live[step.point].alerted = step.score, True
+    if state.rules.with_reasons:
+        log_values(state, record, step.point)
+        signals.log_differences(engine, state, judge, step, record)
+
+
+@inline
+def judge_arrival(engine: Engine, state: StreamState, judge: Engine, step: EventStep, excess: float) -> None:
+    rules = state.rules
+    if paging.pages_for(state, FOR_OUTLIER):
+        page_outlier(engine, state, judge, step, excess)
+    if paging.pages_for(state, FOR_SURGE):
+        page_surge(engine, state, step)
+    if rules.floor_is_share and not rules.frozen:
+        signals.widen_range(engine, state, step, state.row)
+    if step.previous != NONE:
+        state.live[step.point].alerted = state.live[step.previous].alerted
+    if step.warm and step.role == NOISE and step.score >= rules.min_score:
+        raise_noise(engine, state, judge, step)
+
+
+@inline
+def raise_alerts(engine: Engine, state: StreamState, judge: Engine, step: EventStep, size: int) -> None:
+    """Those about the step's own event. `size` is the number of its key's points now."""
+    pager, excess = state.slots[step.slot].pager, 0.0
+    if not state.rules.frozen:
+        paging.follow_size(state, pager, step, size)
+    if step.point != NONE:
+        excess = outlier_excess(engine, state, step)
+        paging.note_arrival(pager, excess >= 1 if state.rules.floor_is_share else step.role == NOISE)
+    if pager.episode.pages and step.kind != RECONFIGURE:
+        if step.point != NONE:
+            pager.absorbed += 1 if own_label(engine, state, step.point) >= pager.first_own_label else -1
+        if step.kind == IDLE or paging.is_quiet(state, pager, step):
+            paging.close_episode(state, pager)
+    if step.point != NONE:
+        judge_arrival(engine, state, judge, step, excess)
+
+
+@kernel
+def announce(engine: Engine, state: StreamState, step: EventStep, cluster: Cluster) -> bool:
+    """Raise a cluster's `new_cluster` alert if that is due, unless there is no room."""
+    if not (cluster.unannounced and is_notable(state, cluster)):
+        return True
+    example, pager = open_example(engine, state, cluster), state.slots[step.slot].pager
+    subject = step.point if own_label(engine, state, step.point) == cluster.label else example
+    if example == NONE or not reserve_about(state, subject):
+        return False
+    cluster.unannounced = False
+    if step.kind == RECONFIGURE:
+        return True
+    pages = paging.pages_for(state, FOR_NEW_CLUSTER) and not pager.refill.under_way
+    if pages and cluster.size >= paging.level_of(state, step, pager.new_cluster):
+        paging.stir(state, pager, step, cluster.size)
+        if paging.deserves_page(state, step, pager.new_cluster, cluster.size):
+            page(engine, state, engine, step, FOR_NEW_CLUSTER, subject, cluster.size)
+            find_cluster(engine, cluster.component)  # the page's search used the list
+    record = new_alert(state, step, NEW_CLUSTER, subject)
+    record.label, record.size = cluster.label, cluster.size
+    if state.rules.shown_width:
+        find_centroid(engine, state.values, new_vector(state, record))
+    return True
+
+
+@inline
+def announce_clusters(engine: Engine, state: StreamState, step: EventStep) -> bool:
+    """Those that come of age, and then those that have grown large enough."""
+    slot, min_age = state.slots[step.slot], state.rules.min_age
+    while slot.first_young != NONE:
+        cluster = state.clusters[slot.first_young]
+        cluster.of_age = cluster.of_age or since(cluster.born, step, min_age) >= min_age.length
+        if not cluster.of_age:
+            break
+        if not announce(engine, state, step, cluster):
+            return False
+        slot.first_young = cluster.newer
+    for index in range(engine.change_pool.used if state.rules.min_size else 0):
+        label = engine.changes[index].new_label
+        if label != NONE and not announce(engine, state, step, cluster_of(state, step.slot, label)):
+            return False
+    return True
+
+
+@inline
+def retract_alerts(engine: Engine, state: StreamState, step: EventStep) -> bool:
+    """For the points that raised an alert and have now joined a cluster, unless room runs out."""
     for index in range(engine.change_pool.used):
         change = engine.changes[index]
         if change.old_role == NOISE and state.live[change.point].alerted:
+            if not reserve_about(state, change.point):
+                return False
             state.live[change.point].alerted = False
-            if change.new_label != NONE:
-                new_record(state, RETRACTED, change.point).label = change.new_label
-
-
-@inline
-def raise_alerts(engine: Engine, state: StreamState, step: EventStep) -> None:
-    close_quiet_episode(state, step)
-    if step.point != NONE and step.previous != NONE:
-        state.live[step.point].alerted = state.live[step.previous].alerted
-    if step.warm and step.role == NOISE and step.score >= state.rules.min_score:
-        add_to_episode(state, step, step.score)
-        new_record(state, NOISE_ALERT, step.point).score = step.score
-        state.live[step.point].alerted = True
-    if step.warm:
-        raise_new_clusters(engine, state, step)
-    retract_alerts(engine, state)
+            if change.new_label != NONE and step.kind != RECONFIGURE:
+                record = new_alert(state, step, RETRACTED, change.point)
+                record.label = change.new_label
+                log_values(state, record, change.point)
+    return True

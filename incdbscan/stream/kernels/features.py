@@ -1,20 +1,9 @@
 """The sequential parts of turning values into points: holding steps until a scale is fitted, and lags."""
 
 from incdbscan.engine.jit import Table, entry, inline, kernel, part
-from incdbscan.engine.kernels.containers import give_back, reserve, take
+from incdbscan.engine.kernels.containers import copy_values, give_back, reserve, row_of, take
 from incdbscan.engine.kernels.state import Engine
-from incdbscan.stream.kernels.state import EventStep, KeySlot, StreamState
-
-
-@inline
-def row_of(values: Table[float], width: int, row: int) -> Table[float]:
-    return part(values, row * width, (row + 1) * width)
-
-
-@inline
-def copy_values(source: Table[float], target: Table[float]) -> None:
-    for index in range(len(source)):
-        target[index] = source[index]
+from incdbscan.stream.kernels.state import OUTAGE, EventStep, KeySlot, StreamState
 
 
 @kernel
@@ -60,11 +49,12 @@ def buffer_steps(
     """
     while state.row < len(steps) + len(due):
         row = state.row
-        key = state.slots[steps[row].slot if row < len(steps) else due[row - len(steps)]]
+        at_once = row < len(steps) and steps[row].kind == OUTAGE  # it may have no slot
+        key = state.slots[0 if at_once else steps[row].slot if row < len(steps) else due[row - len(steps)]]
         releasing = row >= len(steps) or steps[row].releases
         if not reserve(state.held_pool, 1) & reserve(state.ready_pool, 1 + key.held * releasing):
             return False
-        if row < len(steps) and key.released:
+        if row < len(steps) and (at_once or key.released):
             let_through(state, steps[row], row_of(values, state.rules.width, row))
         elif row < len(steps):
             hold(state, key, steps[row], row_of(values, state.rules.width, row))

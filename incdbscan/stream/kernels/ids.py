@@ -19,7 +19,7 @@ def find_point(engine: Engine, state: StreamState, key: int, code: int, id: Text
     point = engine.point_table.buckets[point_table.bucket_of(engine, code)]
     while point != NONE:
         live = state.live[point]
-        if engine.points[point].id == code and live.key == key and is_stored_as(state.ids, live.id, id):
+        if engine.points[point].id == code and live.key == key and is_stored_as(state.texts, live.id, id):
             break
         point = engine.points[point].next_in_bucket
     return point

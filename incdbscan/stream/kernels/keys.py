@@ -78,6 +78,7 @@ def open_slot(engine: Engine, state: StreamState, number: int) -> None:
     key.slot = take(engine.key_pool)
     slot, own = state.slots[key.slot], engine.keys[key.slot]
     slot.key, slot.off_clock = number, False
+    slot.oldest_cluster = slot.newest_cluster = slot.first_young = NONE
     slot.fitted = slot.released = key.steps > 0 or not state.rules.scale_events
     own.next_label, own.now, own.horizon = key.next_label, key.now, NO_TIME
 

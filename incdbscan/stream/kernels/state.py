@@ -2,6 +2,8 @@
 
 from incdbscan.engine.jit import Int32, Struct, Table, UInt8, struct
 from incdbscan.engine.kernels.containers import NONE, Pool
+from incdbscan.engine.kernels.state import FormerState
+from incdbscan.stream.kernels.output_state import Cluster, Detail, Difference, Pager, Record
 
 NO_TIME = -(1 << 63)  # NaT, as microseconds
 CHUNK_BYTES = 16
@@ -12,15 +14,17 @@ WITH_OWN_CLOCK = 1  # far ahead of keys that carry on, as its key's later events
 WITH_MAJORITY = 2  # likewise, as most later events are
 TICK = 3
 SILENCE = 4  # its time is how long the input was silent by the wall clock
+OUTAGE = 5  # all input has been silent for a window; its time tells one outage from the next
+RECONFIGURE = 6
 # The other verdicts
-REPEAT, LATE, UNKNOWN_ID, FUTURE, UNDECIDED = range(5, 10)
-IDLE = 10  # a kind of step beside ORDINARY and TICK: it empties its key
+REPEAT, LATE, UNKNOWN_ID, FUTURE, UNDECIDED = range(7, 12)
+# Kinds of step beside ORDINARY, TICK, OUTAGE and RECONFIGURE
+IDLE = 12  # it empties its key
+REVIEW = 13  # it changes nothing, and carries a summary
+# How far the step under way has got
+CLUSTERING, LOGGING, REPORTING = range(3)
 # What is known of a batch; see `stream.Situation`.
 BACKLOG, LIVE, CAUGHT_UP, ENDED, SORTED, JOURNAL = range(6)
-INSERT, DELETE, EXPIRE, NEIGHBOUR = range(4)
-# Kinds of record. The four kinds of cluster record follow CLUSTER, in the engine's order.
-POINT, CLUSTER = 0, 1
-EPISODE_CLOSED, EPISODE_OPENED, NOISE_ALERT, NEW_CLUSTER, RETRACTED = range(5, 10)
 
 
 @struct
@@ -52,20 +56,11 @@ class StoredText(Struct):
 class LivePoint(Struct):
     step: int  # the one that added it
     fingerprint: int  # of its event's values
+    position: int  # of its event
     id: StoredText
+    kept: StoredText
     key: Int32
     alerted: bool  # it raised a `noise` alert, and is still noise
-
-
-@struct
-class Episode(Struct):
-    number: int
-    alerts: int  # 0 if it is not open
-    score: float  # the highest; NaN if no alert had one
-    first_step: int
-    last_step: int
-    first_time: int
-    last_time: int
 
 
 @struct
@@ -83,8 +78,11 @@ class KeyCounters(Struct):
 @struct
 class KeySlot(Struct):
     arrived_at: int  # of its last event, by `idleness.elapsed`
-    last_alert: int  # a step or a clock, whichever the episode gap is measured in
-    episode: Episode
+    pager: Pager
+    summary_period: int  # in which its clusters were last summarised
+    oldest_cluster: Int32
+    newest_cluster: Int32
+    first_young: Int32  # no cluster before this one has yet to come of age
     key: Int32
     older: Int32
     newer: Int32
@@ -104,6 +102,8 @@ class StreamClock(Struct):
     latest: int  # of the keys that are not off the clock
     furthest: int  # of all keys
     ticked: int
+    last_key: int  # of the last event
+    outage: int  # the last that was paged
     leader: int  # the key with the latest time
     leader_time: int
     confirmed: int  # the latest time that two keys have reached
@@ -113,9 +113,8 @@ class StreamClock(Struct):
     alone: bool  # the leader has had an event since
 
 
-NEW_CLOCK = dict.fromkeys(("latest", "furthest", "ticked", "leader_time", "confirmed"), NO_TIME) | {
-    "leader": NONE
-}
+NEW_CLOCK = dict.fromkeys(("latest", "furthest", "ticked", "leader_time", "confirmed", "outage"), NO_TIME)
+NEW_CLOCK |= {"leader": NONE, "last_key": NONE}
 
 
 @struct
@@ -137,12 +136,14 @@ class Doubt(Struct):
 
 @struct
 class EventBatch(Struct):
-    """The columns of `Events`. Keys, ids and times are empty if they are not in use."""
+    """The columns of `Events`. Keys, ids, kept fields and times are empty if they are not in use."""
 
     key_offsets: Table[int]
     key_data: Table[UInt8]
     id_offsets: Table[int]
     id_data: Table[UInt8]
+    kept_offsets: Table[int]
+    kept_data: Table[UInt8]
     positions: Table[int]
     times: Table[int]
     deletes: Table[bool]
@@ -155,7 +156,7 @@ class EventBatch(Struct):
 
 @struct
 class EventStep(Struct):
-    """An accepted event, or what a tick or idleness does to one key. Clustering adds `role` and `score`."""
+    """An accepted event, or what a tick or idleness does to one key. Clustering adds its role and score."""
 
     position: int
     number: int
@@ -163,6 +164,7 @@ class EventStep(Struct):
     clock: int
     key: Int32
     slot: Int32
+    judged_by: Int32  # the slot of a baseline's key
     row: Int32  # in its batch
     point: Int32  # the one that it adds, or NONE
     previous: Int32  # the live point with its id, or NONE
@@ -173,27 +175,10 @@ class EventStep(Struct):
     warm: bool
     role: UInt8
     id_code: int  # a hash that the engine knows its id by
+    distance: float  # of which `score` is the multiple of eps, as the engine compares it
     score: float
     releases: bool  # it is the last that its key holds for a scale
     fits_scale: bool  # it was held, and its key's scale is to be fitted on it
-
-
-@struct
-class Record(Struct):
-    """A field that the kind does not have means nothing."""
-
-    at: int  # its step, counted within the call
-    label: int
-    old_label: int
-    other: int  # a cluster; for an episode, its row in `StreamState.episodes`
-    size: int
-    score: float
-    kind: UInt8
-    role: UInt8
-    old_role: UInt8
-    cause: UInt8
-    idle: bool
-    id_code: int  # of a point
 
 
 @struct
@@ -212,10 +197,25 @@ class Rules(Struct):
     scale_events: int  # 0 unless a scale is fitted
     fits_early: bool
     idle: Span  # of length 0 if keys are never emptied
+    timed: bool
+    window: int  # of a count window, else 0
+    shown_width: int  # `width`, or 0 if that is too many values for a record
+    keeps: bool  # events have kept fields
+    ticks_matter: bool  # a tick that expires nothing may still lead to a record
     drops_repeats: bool
     warm_up: Span
     episode_gap: Span
     min_score: float
+    page_reasons: int  # a bit for each
+    page_floor: float
+    floor_is_share: bool
+    range_width: int  # of a row of `ranges`
+    page_budget: Span  # for each reason that has a threshold
+    summary_every: Span  # of length 0 if no summaries are emitted
+    min_size: int
+    min_age: Span
+    with_centroids: bool  # these two spare the work for records that are not emitted
+    with_reasons: bool
     frozen: bool  # events are scored against a baseline, and join no clustering
 
 
@@ -233,7 +233,7 @@ class StreamState(Struct):
     rules: Rules
     totals: Totals
     row: int  # the next one for the loop that is under way
-    clustered: bool  # that row's step only lacks its records
+    phase: int  # of that row's step
     batch: EventBatch
     clock: StreamClock
     doubt: Doubt
@@ -249,8 +249,21 @@ class StreamState(Struct):
     newest_slot: int
     divisors: Table[float]  # [key, value], if a scale is fitted
     recent: Table[float]  # [key, lag, value]: scaled, oldest first
-    ids: TextStore
+    ranges: Table[
+        float
+    ]  # [key, minus the low or the high, axis] of all places so far, if the floor is a share
+    newest_points: Table[Int32]  # [slot, step % RECENT_EVENTS], if surges are paged
+    texts: TextStore
     live: Table[LivePoint]
+    values: Table[float]  # [point, shown value]: its event's own
+    cluster_pool: Pool
+    clusters: Table[Cluster]
+    cluster_buckets: Table[Int32]
+    cluster_buckets_filled: int
+    spare_pager: Pager  # for a page of a key that has no slot
+    blank_pager: Pager
+    former: Table[FormerState]  # for the steps that reconfigure, in their order
+    former_used: int
 
     admitted_pool: Pool
     admitted: Table[EventStep]
@@ -266,5 +279,12 @@ class StreamState(Struct):
     record_pool: Pool
     records: Table[Record]
     record_ids: TextList  # a text for each record; empty if it has no id
-    episode_pool: Pool
-    episodes: Table[Episode]
+    record_kept: TextList  # likewise, if events have kept fields
+    detail_pool: Pool
+    details: Table[Detail]
+    differences: Table[Difference]  # [detail, MOST_DIFFERENCES]
+    vector_pool: Pool
+    vectors: Table[float]  # [vector, shown value]
+    corner_pool: Pool
+    corners: Table[float]  # [corner, x or y]
+    step_divisors: Table[float]  # [step or 0, value]; empty without a scale

@@ -73,7 +73,8 @@ def chunk_text(store: TextStore, chunk: int) -> Text:
 
 @inline
 def reserve_store(store: TextStore, length: int) -> bool:
-    return reserve(store.pool, length // CHUNK_BYTES + 1)
+    """For two texts of this length together."""
+    return reserve(store.pool, length // CHUNK_BYTES + 2)
 
 
 @kernel

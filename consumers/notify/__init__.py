@@ -1,0 +1,1 @@
+"""Sends the service's pages to people."""
