@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from concurrent.futures import Future, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 
 import incdbscan
@@ -18,7 +18,7 @@ from consumers.kafka.input_watch import InputWatch
 from consumers.kafka.job import Job
 from consumers.kafka.monitoring import Metrics, ShardMonitor
 from consumers.kafka.ownership import check_before_joining
-from consumers.kafka.port import CLOSE_SECONDS, Assignment, Client, KafkaError, Member
+from consumers.kafka.port import CALL_SECONDS, CLOSE_SECONDS, Assignment, Client, KafkaError, Member
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import TopicLayout, prepare_topics, recheck_topics
 
@@ -104,6 +104,15 @@ class Worker:
                 finally:
                     self._assignment = UNASSIGNED
                     self._stop_shards(STOP_SECONDS if self._stopping.is_set() else CLOSE_SECONDS)
+                    self._finish_joining(member)
+
+    def _finish_joining(self, member: Member) -> None:
+        """One that is closed while it joins cannot leave, and would keep its shards for a session timeout."""
+        deadline = time.monotonic() + CALL_SECONDS
+        with suppress(RunError):
+            while time.monotonic() < deadline and not self._stopping.is_set():
+                if member.poll(POLL_SECONDS).generation:
+                    return
 
     def _prepare(self, client: Client) -> None:
         if self._watching:
