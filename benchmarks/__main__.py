@@ -20,6 +20,7 @@ NAMES = (
     "messages",
     "tune",
     "detection",
+    "paging",
 )
 VERDICTS = {True: "met", False: "**missed**", None: ""}
 

@@ -33,7 +33,7 @@ class Oracle:
         self.live = {}  # id: (coordinates, weight), in order of arrival
         self.arrival, self.arrivals = {}, 0
         self.state = {}  # id: (label, role)
-        self.next_label = 0
+        self.next_label, self.births = 0, {}  # label: the arrivals until then
 
     def distances(self, X):
         X = np.asarray(X, float)
@@ -110,6 +110,7 @@ class Oracle:
                 labels[cluster] = label
         for cluster in sorted(new_sizes.keys() - labels.keys()):
             labels[cluster], self.next_label = self.next_label, self.next_label + 1
+            self.births[labels[cluster]] = self.arrivals
             _, source = min(
                 ((-n, old) for (old, new), n in cores.items() if new == cluster), default=(0, None)
             )

@@ -37,7 +37,7 @@ def _finding(page: Mapping[str, Any]) -> str:
         return f"many recent events in cluster {page['label']}{place}"
     if page["reason"] == "new_cluster":
         return f"cluster {page['label']} has {page['score']:,.0f} points{place}"
-    score = "" if page["score"] is None else f" (score {page['score']:,.1f})"
+    score = "" if page["score"] is None else f", score {page['score']:,.1f}"
     if not values or not page["why"]:  # one of many values would tell little
         return f"unlike the other events{place}{score}"
     return ", ".join(map(_difference, page["why"])) + score

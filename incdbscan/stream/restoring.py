@@ -47,6 +47,7 @@ def restore(stepper: Stepper, saved: Snapshot, reclustering: bool) -> None:
         if len(held := _waiting(stepper, saved, saved.held)):
             stepper.buffer(*stepper.readmit(held)[:2])
     _restore_counters(stepper, saved)
+    rules.from_format_1 = saved.from_format_1
     stepper.doubted = None if saved.doubted is None else _waiting(stepper, saved, saved.doubted)
 
 

@@ -51,6 +51,7 @@ class Snapshot(msgspec.Struct):
     doubted: bytes | None = None
     baseline: bytes | None = None
     kept: Texts | None = None  # of the live points
+    from_format_1: bool = False
 
     def require_fit(self, settings: Settings, reconfigure: bool = False) -> bool:
         """Refuse settings with which this state cannot go on. Returns whether they recluster it."""
@@ -87,7 +88,7 @@ class Snapshot(msgspec.Struct):
             raise StateError(f"{name} is cut short or damaged: its checksum does not match")
         try:
             if version == 1:
-                return Snapshot(**snapshot_1.migrate(body))
+                return Snapshot(**snapshot_1.migrate(body), from_format_1=True)
             return msgspec.msgpack.decode(
                 body, type=Snapshot, dec_hook=lambda _, raw: np.load(io.BytesIO(raw))
             )

@@ -70,9 +70,13 @@ def _replay(window: Window, start: int, settings: Settings, evidence: Evidence) 
         decimal=(),
         warm_up=live,
         idle=None,
+        keep=(),
+        emit=(),
+        page_on=(),
     )
     stream = Stream(as_prepared)
-    stream.process(series.events.take(rows), now=None, situation="sorted")
+    widths = (1, 1) if settings.metric in SPHERE_METRICS else series.events.widths
+    stream.process(replace(series.events.take(rows), widths=widths), now=None, situation="sorted")
     return stream.stats.alerts["noise"], len(rows) - live
 
 

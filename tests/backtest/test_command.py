@@ -36,7 +36,7 @@ def test_the_same_events_raise_alerts_as_in_a_replay(events, tmp_path, options):
     inputs, _ = read_input(Origin(Source(str(events))), [settings], None, 0.7, tmp_path)
     result = trace(settings, inputs.recording, score_all=True)
     noise = {int(alert["id"][1:]): alert["score"] for alert in alerts if alert["kind"] == "noise"}
-    opened = [np.datetime64(alert["time"][:-1]) for alert in alerts if alert["kind"] == "episode_opened"]
+    opened = [np.datetime64(alert["time"][:-1]) for alert in alerts if alert.get("page")]
     assert len(noise) > 20
     assert {row: result.scores[row] for row in np.flatnonzero(result.flagged)} == noise
     np.testing.assert_array_equal(inputs.recording.times[result.paged], sorted(opened))
@@ -59,6 +59,7 @@ def test_every_figure_follows_from_a_replays_records(events):
         "events": EVENTS,
         "alerts": kinds["noise"] + kinds["new_cluster"],
         "episodes": kinds["episode_opened"],
+        "pages": kinds["episode_opened"] + kinds["episode_escalated"],
         "episodes_per_day": kinds["episode_opened"] / ((EVENTS - 241) / 1440),
         "clusters": gains.cumsum().mean(),
         "noise_share": sum(point["cause"] == "insert" and point["role"] == "noise" for point in points)

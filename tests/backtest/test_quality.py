@@ -36,7 +36,7 @@ def test_undefined_figures_are_none_and_silence_scores_zero():
     assert detection(np.arange(4) == 0, nothing, np.zeros(4))[:3] == (None, 0, 0)
 
 
-def test_an_incident_is_caught_once_by_the_first_episode_that_opens_in_it():
+def test_an_incident_is_caught_once_by_the_first_page_in_it():
     quality = judge(paged_at(5, 12, 15, 46, 70), TRUTH, None, 0, 100)
     assert (quality.incidents, *quality.own.paging) == (3, 2, 4.0, 2)
     minutes = np.arange(100).astype("datetime64[m]")
@@ -58,8 +58,6 @@ def test_always_alerting_pages_once_and_the_warm_up_is_not_judged():
 def test_the_random_baseline_is_the_mean_of_random_alerting():
     rng = np.random.default_rng(0)
     draws = [judge(paged_at(*rng.choice(100, 5, False)), TRUTH, None, 0, 100) for _ in range(1000)]
-    means = np.mean(
-        [(q.own.detection.f1, q.own.paging.caught, q.own.paging.false_episodes) for q in draws], 0
-    )
+    means = np.mean([(q.own.detection.f1, q.own.paging.caught, q.own.paging.false_pages) for q in draws], 0)
     expected = draws[0].random
     assert means == pytest.approx([expected.detection.f1, *expected.paging[::2]], rel=0.06)

@@ -20,7 +20,7 @@ def test_the_page_shows_the_winner_and_keeps_markup_as_text(tmp_path, open_page)
     assert MARKUP in page.inner_text("pre") and MARKUP in page.text_content(".annotation-text")
     assert page.locator("tr.highlight td").first.inner_text() == "3"
     legend = set(page.locator(".legendtext").all_text_contents())
-    assert legend == {"score", "alert", "episode opens", "incident", "later part begins"}
+    assert legend == {"score", "alert", "page", "incident", "later part begins"}
 
 
 def test_a_page_without_truth_times_or_warm_events_still_draws(events, tmp_path, open_page):

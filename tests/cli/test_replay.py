@@ -81,9 +81,9 @@ def test_the_summary_and_the_final_state():
     result = call("replay", "-", *OPTIONS, "--emit", "none", "--final", "final.csv", input=TEXTBOOK)
     assert not result.stdout
     assert Path("final.csv").read_text().split() == [
-        "id,label,role",
-        *["0,0,border", "1,0,core", "2,0,core", "3,0,border", "4,1,border", "5,1,core", "6,1,border"],
-        "7,-1,noise",
+        "id,label,role,row,x",
+        *["0,0,border,0,0", "1,0,core,1,1", "2,0,core,2,2", "3,0,border,3,3"],
+        *["4,1,border,4,10", "5,1,core,5,11", "6,1,border,6,12", "7,-1,noise,7,20"],
     ]
     assert result.stderr.splitlines()[1:] == [
         "Now:      8 points, 2 clusters, 12.5% noise",
@@ -107,10 +107,62 @@ def test_out_holds_the_records(suffix):
 def test_a_saved_model_is_a_baseline():
     call("replay", "in.csv", *OPTIONS, "--scale", "2", "--eps", "0.75", "--save", "normal.model")
     result = call("replay", "-", "--baseline", "normal.model", input="x\n2\n-6\n11\n")
-    assert records_of(result) == [
-        {"type": "alert", "step": 1, "kind": "episode_opened", "episode": 0},
-        {"type": "alert", "step": 1, "kind": "noise", "id": "1", "score": pytest.approx(8 / 1.5)},
+    found = [(record["kind"], record["id"], record["score"]) for record in records_of(result)]
+    assert found == [(kind, "1", pytest.approx(8 / 1.5)) for kind in ("episode_opened", "noise")]
+
+
+def test_the_last_points_can_be_joined_back_to_a_file_that_is_newest_first():
+    Path("in.csv").write_text(
+        "t,x,label,note\n2020-01-03,0.3,a,=1+1\n\n2020-01-02,7,b,\n2020-01-01,0.1,c,z\n"
+    )
+    call(
+        "replay",
+        "in.csv",
+        *OPTIONS,
+        "--time",
+        "t",
+        "--scale",
+        "0.7",
+        "--keep",
+        "label,note,x",
+        "--final",
+        "final.csv",
+    )
+    assert Path("final.csv").read_text().split() == [
+        "id,label,role,row,fields.label,note,x",
+        *["0,-1,noise,2,c,z,0.1", "1,-1,noise,1,b,,7", "2,-1,noise,0,a,'=1+1,0.3"],
     ]
+
+
+def test_nested_fields_become_columns_in_csv():
+    call(
+        "replay",
+        "in.csv",
+        *OPTIONS,
+        "--warm-up",
+        7,
+        "--emit",
+        "alerts",
+        "--out",
+        "out.csv",
+        "--clusters",
+        "last.csv",
+    )
+    alerts, clusters = pd.read_csv("out.csv"), pd.read_csv("last.csv")
+    assert alerts[["values.x", "why.0.feature", "why.0.expected"]].values.tolist() == [[20, "x", 11]] * 2
+    assert clusters[["centroid.x", "bounds.x.0", "bounds.x.1", "example.id"]].values.tolist() == [
+        [1.5, 0, 3, 1],
+        [11, 10, 12, 5],
+    ]
+
+
+def test_a_table_with_no_records_has_its_columns_and_geojson_needs_two_features():
+    call("replay", "in.csv", *OPTIONS, "--emit", "alerts", "--out", "out.parquet")
+    assert {"kind", "values"} <= set(pd.read_parquet("out.parquet"))
+    assert (
+        "needs two --features"
+        in call("replay", "in.csv", *OPTIONS, "--clusters", "c.geojson", status=2).stderr
+    )
 
 
 @pytest.mark.parametrize(

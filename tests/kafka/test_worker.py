@@ -33,7 +33,7 @@ from tests.kafka.helpers import (
     stream,
     wait_until,
 )
-from tests.stream.released import oracle_records, released
+from tests.stream.released import assert_episodes_carry_on, oracle_records, released, without_episodes
 from tests.stream.streams import assert_same_records
 
 pytestmark = ON_BROKER
@@ -81,13 +81,14 @@ def test_a_released_state_topic_is_taken_over_in_mid_stream(client, topic, idle)
     run_to_end(client, job)
     publish(client, topic, case["after"][40:])
     run_to_end(client, job)
+    assert_episodes_carry_on(found := read_json(client, job.output), case)
     if idle:
-        assert_same_records(read_json(client, job.output), oracle_records(case, finish=False))
+        assert_same_records(without_episodes(found), without_episodes(oracle_records(case, finish=False)))
     else:  # the old journal is applied by the old rules, and only later events empty keys
         old = Stream(replace(job.settings, idle="never"))
         old.process(case["before"])
         records = Stream.from_bytes(old.to_bytes(), job.settings).process(case["after"])
-        assert by_key(read_json(client, job.output)) == by_key(records)
+        assert by_key(without_episodes(found)) == by_key(without_episodes(records))
 
 
 def test_one_worker_then_three_then_one_on_six_partitions(client, topic):

@@ -1,6 +1,7 @@
 """Small inputs at which DBSCAN implementations are known to go wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from incdbscan import IncrementalDBSCAN, Role
@@ -113,3 +114,31 @@ def test_signs_in_manhattan(filled):
 def test_extreme_sizes_are_exact(filled):
     assert filled(1e-9, 2, [-1e150, 0, 1e-9, 1e150, 1e150]).labels().tolist() == [-1, 0, 0, 1, 1]
     assert filled(1e-3, 2, [(1e-300, 0), (1e150, 1), (0, 1e-320)], "cosine").labels().tolist() == [0, 0, -1]
+
+
+def test_a_clusters_example_is_its_core_nearest_the_centroid():
+    model = IncrementalDBSCAN(1, 3)
+    model.insert([[0], [1], [1.1], [1.9], [2.8], [3.7]], ids=list("abcdef"))
+    assert model.clusters()[0].example == "d"
+
+
+def test_to_frame_has_the_points_under_their_names():
+    model = IncrementalDBSCAN(1, 2)
+    assert list(model.to_frame()) == ["id", "label", "role"]
+    model.insert(pd.DataFrame({"x": [0, 1, 9], "label": [0, 0, 0]}))
+    assert model.to_frame().values.tolist() == [
+        [0, 0, "core", 0, 0],
+        [1, 0, "core", 1, 0],
+        [2, -1, "noise", 9, 0],
+    ]
+    assert list(model.to_frame())[3:] == ["x", "label_feature"]
+
+
+def test_a_refused_reconfigure_changes_nothing():
+    model = IncrementalDBSCAN(1, 2)
+    assert not len(model.reconfigure(eps=2)) and not len(model.neighbours([0]))
+    model.insert([[0], [2]])
+    before = model.to_bytes()
+    with pytest.raises(ValueError, match="min_samples"):
+        model.reconfigure(eps=1, min_samples=0)
+    assert model.to_bytes() == before

@@ -92,6 +92,13 @@ def check_state(model, oracle, queries):
     for label, cluster in model.clusters().items():
         members = [id for id in oracle.live if oracle.state[id][0] == label]
         assert (model.members(label).tolist(), cluster.size) == (members, len(members))
+        assert (
+            oracle.state[cluster.example] == (label, 3)
+            and cluster.age == oracle.arrivals - oracle.births[label]
+        )
+    for query, distances in zip(queries, oracle.distances(queries), strict=True):
+        found = [distances[list(oracle.live).index(id)] for id in model.neighbours(query).tolist()]
+        assert found == pytest.approx(sorted(distances[distances <= oracle.eps]))
 
 
 def reopen(rng, subject, world):
@@ -133,6 +140,11 @@ def test_updates_match_the_oracle(name, seed):
             check_forest(model)
             if step % 12 == 1:
                 check_state(model, oracle, queries)
+        if step % 20 == 12:
+            oracle.eps, oracle.min_samples = world.eps * rng.choice([0.5, 1, 2]), int(rng.integers(1, 7))
+            expected = oracle.step()
+            for model in models:
+                check_output(model.reconfigure(oracle.eps, oracle.min_samples), expected)
         models = [reopen(rng, model, world) for model in models]
 
 
@@ -200,6 +212,11 @@ def test_windows_match_the_oracle(name, seed):
             expected = oracle.step([], expected_window.expired(pushed + 3))
             for window in windows:
                 check_output(window.advance(pushed + 3), expected)
+        if rng.random() < 0.05:
+            oracle.min_samples = int(rng.integers(1, 7))
+            expected = oracle.step()
+            for window in windows:
+                check_output(window.model.reconfigure(min_samples=oracle.min_samples), expected)
         windows = [reopen(rng, window, world) for window in windows]
     queries = world.draw(rng, 5)
     for window in windows:

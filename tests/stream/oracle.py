@@ -17,19 +17,18 @@ from tests.stream.oracle_pager import Pager, elapsed, iso
 
 
 def expected(events, settings, finish=True):
-    """The records, and the positions of the events that are refused. An event may also be new settings."""
+    """The records, and the refused positions. A pair in `events` is new settings, and if they recluster."""
     streams, records, refused = {}, [], []
     for position, event in enumerate(events):
         if not isinstance(event, dict):
-            settings = event
-            for stream in streams.values():
-                records += stream.reconfigure(settings)
+            settings, reclusters = event
+            for key in sorted(streams):
+                records += streams[key].reconfigure(settings, reclusters)
             continue
         key = event.get("key")
         stream = streams.setdefault(key, Stream(settings, key))
         if stream.accepts(event):
             records += stream.feed(event)
-            streams[key] = streams.pop(key)
         else:
             refused.append(position)
     for last in (Stream.release, Stream.last_summaries) if finish else ():
@@ -102,12 +101,12 @@ class Stream:
         alerts = self.alerts(time, point_id if point is not None else None, points, clusters)
         return self.records(time, point=points, cluster=clusters, alert=alerts, summary=self.due_summaries())
 
-    def reconfigure(self, settings):
+    def reconfigure(self, settings, reclusters):
         self.settings, self.pager.settings = settings, settings
         for window in (self.door, self.window):
             window.span = settings.window
             window.step(None, None, None)
-        if self.step < 0:
+        if self.step < 0 or not reclusters:
             return []
         points, clusters = self.follow(self.events, self.window.clock, None, False)
         self.suspects -= {point["id"] for point in points if point["role"] != "noise"}

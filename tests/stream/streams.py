@@ -84,5 +84,5 @@ def roughly(value):
 def assert_same_records(actual, expected):
     """Numbers may differ by rounding."""
     for got, wanted in zip(actual, expected, strict=False):
-        assert got == wanted or got == roughly(wanted)
+        assert got == wanted or got == roughly(wanted), f"\n{got}\nis not\n{wanted}"
     assert len(actual) == len(expected)

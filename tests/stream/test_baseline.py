@@ -55,8 +55,29 @@ def test_each_key_is_judged_by_its_own_points():
 def test_options_that_contradict_the_model_are_refused():
     model = saved([{"x": [0, 0]}])
     assert frozen(model, eps=0.3, window=10).settings.window is None
-    with pytest.raises(InputError, match=r"`eps` 0\.3, not 1\.0"):
-        frozen(model, eps=1.0)
+    with pytest.raises(InputError, match="`metric` euclidean, not manhattan"):
+        frozen(model, metric="manhattan")
+
+
+@pytest.mark.parametrize("as_stream", [True, False])
+def test_another_eps_equals_a_baseline_that_was_made_with_it(as_stream):
+    normal, fresh = np.random.default_rng(0).normal(0, [[[1]], [[2]]], (2, 200, 2))
+    found = []
+    for eps, min_samples in [(0.3, 4), (0.6, 7)]:
+        stream = Stream(features="x,y", eps=eps, min_samples=min_samples)
+        feed(stream, [{"x": point} for point in normal])
+        model = (stream if as_stream else stream.model()).to_bytes()
+        found.append(feed(frozen(model, features="x,y", eps=0.6, min_samples=7), [{"x": x} for x in fresh]))
+    assert found[0] == found[1] != []
+
+
+def test_a_page_says_what_the_baseline_expected_and_a_share_goes_by_its_range():
+    model = saved([{"x": [x, 10]} for x in (0, 0, 0, 0, 50)], scale=(2, 0.1))
+    [page] = feed(frozen(model, page_floor="10%", emit="pages"), [{"x": [0, 10.1]}, {"x": [0, 10.7]}])
+    assert (page["score"], page["why"]) == (
+        pytest.approx(7 / 2.5),
+        [{"feature": "y", "value": 10.7, "expected": 10}],
+    )
 
 
 @pytest.mark.parametrize("windowed", [False, True])
@@ -69,7 +90,8 @@ def test_a_saved_model_or_window_is_a_baseline(tmp_path, windowed, features, row
     model.insert([[0, 0]], weights=[3])
     (SlidingWindow(model, 10) if windowed else model).save(tmp_path / "model")
     *_, alert = Stream(baseline=tmp_path / "model", features=features).process(rows)
-    assert alert == {"type": "alert", "step": 1, "kind": "noise", "id": "1", "score": 3}
+    assert alert == alert | {"step": 1, "kind": "noise", "id": "1", "score": 3}
+    assert [(why["value"], why["expected"]) for why in alert["why"]] == [(3, 0)]
     with pytest.raises(InputError, match="has 2 dimensions"):
         Stream(baseline=tmp_path / "model", features="a,b,c")
 

@@ -8,7 +8,7 @@ from incdbscan import InputError, Stream
 from incdbscan.stream import Settings
 from incdbscan.stream.snapshot import MAGIC
 from tests.stream.oracle import expected
-from tests.stream.released import oracle_records, released
+from tests.stream.released import assert_episodes_carry_on, oracle_records, released, without_episodes
 from tests.stream.streams import START, assert_same_records, feed, parsed
 
 # The state after EVENTS[:SAVED_AFTER]: a window, lags, suspects, an open episode, divisors and held events.
@@ -44,7 +44,7 @@ def test_format_1_opens_and_goes_on_as_if_never_stopped():
     records, _ = expected(EVENTS, SETTINGS)
     stream = Stream.from_bytes(FORMAT_1.read_bytes(), SETTINGS)
     assert stream.stats.held == 6
-    assert_same_records(feed(stream, EVENTS[SAVED_AFTER:]), records[len(before) :])
+    assert_same_records(*map(without_episodes, (feed(stream, EVENTS[SAVED_AFTER:]), records[len(before) :])))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,12 @@ def test_a_released_snapshot_opens_with_its_own_settings_and_goes_on(tmp_path, v
     (tmp_path / "saved").write_bytes(case["snapshot"])
     loaded, undisturbed = Stream.load(tmp_path / "saved"), Stream(**case["settings"] | {"idle": "never"})
     undisturbed.process(case["before"])
-    assert loaded.stats == undisturbed.stats
+    assert replace(loaded.stats, alerts={}) == replace(undisturbed.stats, alerts={})
+    assert loaded.clusters()["since"].null_count == (loaded.stats.clusters if version == 1 else 0)
     loaded.save(tmp_path / "saved")
     for stream in (loaded, Stream.load(tmp_path / "saved")):
-        assert_same_records(parsed(stream.process(case["after"]), stream.finish()), oracle_records(case))
+        found, expected = parsed(stream.process(case["after"]), stream.finish()), oracle_records(case)
+        if version == 1:
+            assert_episodes_carry_on(found, case)
+            found, expected = without_episodes(found), without_episodes(expected)
+        assert_same_records(found, expected)

@@ -214,7 +214,8 @@ def test_a_journal_gives_the_same_state_whatever_the_clocks_did(seed):
 
 def test_an_idle_key_is_emptied_with_its_last_step_and_its_own_clock():
     stream, records, refused = run(
-        KEYED, [event(0, "q"), event(5, "q"), *steady(10, 400, keys="ab"), event(6, "q")]
+        KEYED | {"page_on": "new_cluster"},
+        [event(0, "q"), event(5, "q"), *steady(10, 400, keys="ab"), event(6, "q")],
     )
     head = {"key": "q", "step": 1, "time": "2024-03-01T00:00:05.000000Z", "idle": True}
     idle = [record for record in records if "idle" in record]
@@ -239,7 +240,9 @@ def test_every_form_of_the_records_tells_what_is_idle():
 
 def test_an_emptied_key_goes_on_with_its_labels_and_episodes():
     pair = [event(0, "q"), event(1, "q")]
-    _, records, _ = run(KEYED, [*pair, *steady(10, 400, keys="ab"), *pair], 9, restart=1)
+    _, records, _ = run(
+        KEYED | {"page_on": "new_cluster"}, [*pair, *steady(10, 400, keys="ab"), *pair], 9, restart=1
+    )
     own = [record for record in records if record["key"] == "q"]
     assert [(each["step"], each["label"]) for each in own if each.get("kind") == "born"] == [(1, 0), (3, 1)]
     assert [each["episode"] for each in own if each.get("kind") == "episode_opened"] == [0, 1]
@@ -323,7 +326,7 @@ def test_a_silence_by_the_wall_clock_counts_towards_idleness():
     "send", [Stream.tick, lambda stream, time: stream.process([{"Op": "tick", "t": time}])]
 )
 def test_a_tick_moves_every_clock_and_is_no_step(send):
-    stream = Stream(**KEYED | {"idle": "never", "episode_gap": "305s"})
+    stream = Stream(**KEYED | {"idle": "never", "episode_gap": "305s", "page_on": "new_cluster"})
     stream.process([event(0, "a"), event(1, "a"), event(8, "b"), event(100, "c")])
     found = [(each["key"], each["step"], each.get("cause") or each["kind"]) for each in send(stream, at(308))]
     assert found == [

@@ -37,7 +37,10 @@ def own_label(engine: Engine, state: StreamState, point: int) -> int:
 
 @kernel
 def new_alert(state: StreamState, step: EventStep, kind: int, point: int) -> Record:
-    record, episode = new_record(state, kind, point), state.slots[step.slot].pager.episode
+    pager = state.slots[step.slot].pager
+    if kind != RETRACTED and paging.replays_format_1(state):
+        paging.stir_as_format_1(state, pager, step, step.score if kind == NOISE_ALERT else -math.inf)
+    record, episode = new_record(state, kind, point), pager.episode
     detail = new_detail(state, record)
     if episode.pages:
         detail.episode.number = episode.number

@@ -9,13 +9,14 @@ from incdbscan.stream.kernels.output_state import (
     EPISODE_CLOSED,
     EPISODE_ESCALATED,
     EPISODE_OPENED,
+    FOR_OUTLIER,
     Episode,
     Pager,
     Record,
     Threshold,
 )
 from incdbscan.stream.kernels.record_log import log_values, new_detail, new_record
-from incdbscan.stream.kernels.state import EventStep, StreamState
+from incdbscan.stream.kernels.state import JOURNAL, EventStep, StreamState
 
 RAISE = 1.1  # of a threshold, by a page
 STEEPENING = 4  # each so many pages of debt add that factor again, so that a noisy stream settles soon
@@ -25,8 +26,14 @@ FIRST_MARGIN = 1000  # over the peak, for the first score in a window that refil
 
 
 @inline
+def replays_format_1(state: StreamState) -> bool:
+    """Such a journal must lead to the episodes that readers have already seen."""
+    return state.rules.from_format_1 and state.batch.situation == JOURNAL
+
+
+@inline
 def pages_for(state: StreamState, reason: int) -> bool:
-    return state.rules.page_reasons >> reason & 1 == 1
+    return state.rules.page_reasons >> reason & 1 == 1 and not replays_format_1(state)
 
 
 @inline
@@ -93,6 +100,14 @@ def log_page(state: StreamState, pager: Pager, step: EventStep, reason: int, poi
 
 
 @kernel
+def stir_as_format_1(state: StreamState, pager: Pager, step: EventStep, score: float) -> None:
+    stir(state, pager, step, score)
+    pager.outlier.peak = max(pager.outlier.peak, score if score < math.inf else 0.0)
+    if not pager.episode.pages:
+        log_page(state, pager, step, FOR_OUTLIER, NONE)
+
+
+@kernel
 def close_episode(state: StreamState, pager: Pager) -> None:
     record = new_record(state, EPISODE_CLOSED, NONE)
     detail, record.score = new_detail(state, record), pager.episode.score
@@ -108,7 +123,7 @@ def note_arrival(pager: Pager, is_noise: bool) -> None:
 
 @inline
 def is_quiet(state: StreamState, pager: Pager, step: EventStep) -> bool:
-    mostly_noise = 2 * count_lanes(pager.noise_history) > HISTORY
+    mostly_noise = 2 * count_lanes(pager.noise_history) > HISTORY and not replays_format_1(state)
     return is_over(state.rules.episode_gap, pager.stirred, step) and not mostly_noise
 
 

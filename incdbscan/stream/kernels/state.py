@@ -216,6 +216,7 @@ class Rules(Struct):
     min_age: Span
     with_centroids: bool  # these two spare the work for records that are not emitted
     with_reasons: bool
+    from_format_1: bool  # so that a journal was written when every alert belonged to an episode
     frozen: bool  # events are scored against a baseline, and join no clustering
 
 
