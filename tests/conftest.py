@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.broker", "tests.browser", "tests.registry"]
+pytest_plugins = ["tests.broker", "tests.browser", "tests.registry", "tests.webhook"]

@@ -3,12 +3,15 @@
 import logging
 import random
 import time
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from consumers.kafka import port
+from consumers.kafka.background import spawn
 from consumers.kafka.decoding import Decoder
 from consumers.kafka.job import Job
 from consumers.kafka.messages import Messages
@@ -21,6 +24,7 @@ log = logging.getLogger(__name__)
 
 SAMPLE_MESSAGES = 500  # of each partition
 SAMPLE_PARTITIONS = 8
+SAMPLE_SECONDS = 3
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1, 60
 MOST_STRAYS = 2  # so few are a message sent by hand, for which a service should not stop
 
@@ -39,9 +43,7 @@ class SpreadCheck:
     def check(self, batch: Messages) -> None:
         if not (self._others and len(batch)) or time.monotonic() < self._due:
             return
-        messages = Messages.concat(
-            [batch.take(slice(SAMPLE_MESSAGES)), *self._sample(int(batch.timestamps[0]))]
-        )
+        messages = Messages.concat([batch.take(slice(SAMPLE_MESSAGES)), *self._sample_in_time(batch)])
         events, _ = self._decoder.decode(messages)
         self._due, self._pause = time.monotonic() + self._pause, min(2 * self._pause, LONGEST_PAUSE_SECONDS)
         events = events.take(~events.ticks)
@@ -54,6 +56,15 @@ class SpreadCheck:
         strays = keys["count_all_sum"].to_numpy() - keys["count_all_max"].to_numpy()
         if strays.any():
             self._report(keys.slice(strays.argmax(), 1).to_pylist()[0], int(strays.sum()))
+
+    def _sample_in_time(self, batch: Messages) -> list[Messages]:
+        """Only the first check is worth waiting for while another partition has no leader."""
+        sample = partial(self._sample, int(batch.timestamps[0]))
+        if not self._due:
+            return sample()
+        with suppress(TimeoutError, port.KafkaError):
+            return spawn(sample).result(SAMPLE_SECONDS)
+        return []
 
     def _sample(self, timestamp: int) -> list[Messages]:
         """Messages of other partitions from around this time."""

@@ -3,6 +3,7 @@ from collections import Counter
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
@@ -13,6 +14,7 @@ from consumers.cli.history import Origin
 from consumers.formats.source import Source
 from incdbscan.stream import Settings
 from tests.backtest.history import EVENTS, INCIDENTS, OPTIONS, START, backtest, csv_rows, invoke, replay
+from tests.cli.calling import call
 
 
 def write_periods(path, incidents=INCIDENTS):
@@ -143,3 +145,41 @@ def test_shuttle_anomalies_are_found():
     rows = backtest(DATA / "shuttle.parquet", "--features", features, *sweep, "--truth", "anomaly")
     assert max(row["f1"] for row in rows) >= 0.9
     assert max(row["auc"] for row in rows) >= 0.99
+
+
+def test_page_settings_are_swept(events):
+    options = [
+        events,
+        *OPTIONS,
+        "--eps",
+        "0.4",
+        "--window",
+        "200",
+        "--page-floor",
+        "1,5,20%",
+        "--page-budget",
+        "1h,30d",
+    ]
+    rows = backtest(*options, "--page-on", "outlier;none")
+    pages = {(row["page_on"], row["page_floor"], row["page_budget"]): row["pages"] for row in rows}
+    assert len(pages) == 12 and pages["none", "1", "1h"] == 0
+    assert pages["outlier", "1", "1h"] > pages["outlier", "1", "30d"] > pages["outlier", "5", "30d"] > 0
+
+
+def test_eps_is_swept_against_a_baseline_and_the_winners_config_runs(events, tmp_path):
+    replay(events, *OPTIONS, "--eps", "0.4", "--window", "200", "--save", model := tmp_path / "model")
+    options = ["--baseline", model, "--eps", "0.1,2,500", "--truth", "anomaly"]
+    rows = backtest(events, *options, "--write-config", config := tmp_path / "best.toml")
+    assert [row["eps"] for row in rows] == [2, 0.1, 500]
+    assert (
+        sum(record["kind"] == "noise" for record in replay(events, "--config", config)) == rows[0]["alerts"]
+    )
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_winner_that_is_no_better_than_chance_is_called_so(events, tmp_path, shuffled):
+    table = pd.read_csv(events)
+    table["anomaly"] = np.random.default_rng(0).permutation(table.anomaly) if shuffled else table.anomaly
+    table.to_csv(path := tmp_path / "marked.csv", index=False)
+    result = call("backtest", path, *OPTIONS, "--eps", "0.2,0.4,3", "--window", "200", "--truth", "anomaly")
+    assert ("no better than chance" in result.stdout) == shuffled

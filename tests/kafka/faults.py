@@ -23,6 +23,7 @@ from tests.kafka.helpers import (
     job_for,
     publish,
     read_all,
+    read_table,
     run_to_end,
     stream,
     wait_until,
@@ -39,7 +40,8 @@ EVENTS_PER_FEED = 1000
 MAX_DELAY_SECONDS = {"transaction": 0.05, "snapshot": 0.03, "restore": 0.3}
 OPTIONS = (
     "--features x,y --eps 0.3 --min-samples 4 --window 300s --id id --time time --scale standard "
-    "--scale-events 200 --episode-gap 20 --snapshot-events 300"
+    "--scale-events 200 --episode-gap 20 --snapshot-events 300 --keep site --page-on outlier,surge "
+    "--page-budget 5m --emit points,clusters,alerts,summaries --summary-every 1m --min-size 6"
 )
 
 
@@ -138,12 +140,14 @@ class Drill:
     def worker(self, group="hit", *more):
         name = f"{self.topic}.{group}"
         topics = f"--input {self.topic} --group {name} --output {name} --alerts {name}.alerts"
+        topics += f" --table {name}.table"
         key = "--key site" if self.partitions > 1 else ""
         return WorkerProcess(self.connection, *f"{topics} {OPTIONS} {key}".split(), *more)
 
     def _output(self, group):
         name = f"{self.topic}.{group}"
-        return committed_output(self.client, name, f"{name}.alerts", f"{name}.dead-letters")
+        output = committed_output(self.client, name, f"{name}.alerts", f"{name}.dead-letters")
+        return output | {"table": read_table(self.client, f"{name}.table")}
 
 
 def committed_output(client, *topics):

@@ -71,6 +71,16 @@ def read_json(client, topic):
     return [json.loads(value) for value in read_all(client, topic).values]
 
 
+def read_table(client, topic):
+    """What a reader of a compacted topic has at its end."""
+    messages = read_all(client, topic)
+    return {
+        key: json.loads(value)
+        for key, value in dict(zip(messages.keys, messages.values, strict=True)).items()
+        if value
+    }
+
+
 def by_key(records):
     grouped = defaultdict(list)
     for record in records:

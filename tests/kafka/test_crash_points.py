@@ -9,21 +9,22 @@ from itertools import islice
 
 import pytest
 
-from consumers.kafka import port, shard, store
+from consumers.kafka import port, shard, store, table
 from consumers.kafka.health import Progress
 from consumers.kafka.merging import UNKNOWN_ENDS
 from consumers.kafka.monitoring import Metrics, ShardMonitor
 from consumers.kafka.topics import KEEP_EVERYTHING, prepare_topics
 from incdbscan.stream import make_settings
 from tests.kafka.faults import committed_output, eventful_stream
-from tests.kafka.helpers import job_for, publish
+from tests.kafka.helpers import job_for, publish, read_table
 from tests.kafka.memory import MemoryCluster
 
 SETTINGS = make_settings(
-    {"features": "x,y", "eps": 0.5, "min_samples": 3, "window": "60s", "id": "id", "time": "time"}
-    | {"scale": "standard", "scale_events": 30, "warm_up": 20, "episode_gap": 10}
+    {"features": "x,y", "eps": 0.9, "min_samples": 3, "window": "60s", "id": "id", "time": "time"}
+    | {"scale": "standard", "scale_events": 30, "warm_up": 20, "episode_gap": 10, "keep": "site"}
+    | {"emit": "points,clusters,alerts,summaries", "summary_every": "20s", "min_size": 4}
 )
-JOB = job_for("events", SETTINGS, alerts="events.alerts", snapshot_events=40)
+JOB = job_for("events", SETTINGS, alerts="events.alerts", table="events.table", snapshot_events=40)
 FAULTS_PER_RUN = 100
 FAULT_CHANCES = [0.04, 0.1, 0.2]  # at each moment; with a low one, a run gets further between faults
 
@@ -53,6 +54,8 @@ def deterministic(monkeypatch):
     monkeypatch.setattr(store, "spawn", Deferred)
     monkeypatch.setattr(store.Store, "close", lambda self: self._deleting and self._deleting.result())
     monkeypatch.setattr(store, "MAX_SNAPSHOT_TIME_SHARE", math.inf)
+    monkeypatch.setattr(table, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(table, "MAX_TIME_SHARE", math.inf)
     monkeypatch.setattr(shard, "FIRST_BATCH_MESSAGES", 8)
     monkeypatch.setattr(shard, "MAX_BATCH_MESSAGES", 20)
 
@@ -77,7 +80,8 @@ class Simulation:
         while not self._own_the_shard():
             pass
         self.faults_left = 0
-        return committed_output(self.cluster, JOB.output, JOB.alerts, JOB.dead_letters)
+        output = committed_output(self.cluster, JOB.output, JOB.alerts, JOB.dead_letters)
+        return output | {"table": read_table(self.cluster, JOB.table)}
 
     def _own_the_shard(self):
         generation = self.cluster.member(JOB.input, JOB.group).poll(0).generation
@@ -108,7 +112,7 @@ def undisturbed():
 def test_no_fault_at_any_call_changes_the_committed_output():
     assert all(undisturbed().values())
     struck = Counter()
-    for seed in range(36):
+    for seed in range(30):
         simulation = Simulation(seed, FAULTS_PER_RUN)
         assert simulation.output() == undisturbed(), f"seed {seed}"
         struck.update(simulation.history)

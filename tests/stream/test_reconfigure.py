@@ -23,7 +23,7 @@ CHANGES = {
         {"window": 7},
         {"window": timedelta(seconds=60), "min_samples": 1},
     ],
-    "everything": [{"eps": 0.6}, {"min_samples": 2, "eps": 2.0}, {"episode_gap": 3, "page_floor": 1.5}],
+    "everything": [{"eps": 0.6}, {"min_samples": 4, "eps": 2.0}, {"episode_gap": 3, "page_floor": 1.5}],
 }
 
 

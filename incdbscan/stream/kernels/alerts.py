@@ -163,15 +163,13 @@ def raise_alerts(engine: Engine, state: StreamState, judge: Engine, step: EventS
 @kernel
 def announce(engine: Engine, state: StreamState, step: EventStep, cluster: Cluster) -> bool:
     """Raise a cluster's `new_cluster` alert if that is due, unless there is no room."""
-    if not (cluster.unannounced and is_notable(state, cluster)):
+    if not (cluster.unannounced and is_notable(state, cluster)) or step.kind == RECONFIGURE:
         return True
     example, pager = open_example(engine, state, cluster), state.slots[step.slot].pager
     subject = step.point if own_label(engine, state, step.point) == cluster.label else example
     if example == NONE or not reserve_about(state, subject):
         return False
     cluster.unannounced = False
-    if step.kind == RECONFIGURE:
-        return True
     pages = paging.pages_for(state, FOR_NEW_CLUSTER) and not pager.refill.under_way
     if pages and cluster.size >= paging.level_of(state, step, pager.new_cluster):
         paging.stir(state, pager, step, cluster.size)
@@ -197,6 +195,8 @@ def announce_clusters(engine: Engine, state: StreamState, step: EventStep) -> bo
         if not announce(engine, state, step, cluster):
             return False
         slot.first_young = cluster.newer
+    if step.kind == RECONFIGURE:  # it raises no alert, so the next step looks at them all
+        slot.first_young = slot.oldest_cluster
     for index in range(engine.change_pool.used if state.rules.min_size else 0):
         label = engine.changes[index].new_label
         if label != NONE and not announce(engine, state, step, cluster_of(state, step.slot, label)):
