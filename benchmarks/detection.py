@@ -24,25 +24,11 @@ WARM_UP = 300
 LOF_EVENTS = 4000  # at about 100 events a second, the whole file would take minutes for each setting
 SHUTTLE = [f"x{index}" for index in range(9)]
 SHUTTLE_SWEEP = "--scale standard --eps 1.5,2,3 --min-samples 30 --window 300,3000 --truth anomaly"
-NAB_SWEEP = (
-    "--features value --time timestamp --scale standard --scale-events 1000 --min-samples 5"
-    " --eps 0.1,0.2,0.4,0.8,1.6 --lags 1,6,24 --window 7d,28d --episode-gap 12h"
-)
-SKAB_SWEEP = (
-    "--time datetime --scale standard --scale-events 300 --min-samples 10"
-    " --eps 1.5,2,3,4 --window 100,300 --truth anomaly"
-)
 
 
 def measure() -> Iterator[Row]:
     if (DATA / "shuttle.parquet").exists():
         yield from shuttle(pd.read_parquet(DATA / "shuttle.parquet"))
-    for path in sorted(DATA.glob("nab/*.csv")):
-        rows = backtest(path, *NAB_SWEEP.split(), "--truth", str(DATA / "nab" / "combined_windows.json"))
-        yield winner(f"NAB {path.stem}", rows[0])
-    if (path := DATA / "skab_valve.csv").exists():
-        sensors = ",".join(pd.read_csv(path, sep=";").columns[1:9])
-        yield winner("SKAB valve", backtest(path, "--features", sensors, *SKAB_SWEEP.split())[0])
 
 
 def shuttle(events: pd.DataFrame) -> Iterator[Row]:
@@ -78,7 +64,7 @@ def backtest(path: Path, *options: str) -> list[dict[str, Any]]:
 def winner(name: str, row: dict[str, Any]) -> Row:
     parts = (
         f"{part}: {row[f'{part}_caught']} of {row[f'{part}_incidents']} incidents"
-        f" (at random {row[f'{part}_random_caught']:.1f}), {row[f'{part}_false_episodes']} false episodes,"
+        f" (at random {row[f'{part}_random_caught']:.1f}), {row[f'{part}_false_episodes']} false pages,"
         f" F1 {row[f'{part}_f1']:.3f} (always alerting {row[f'{part}_always_f1']:.3f})"
         for part in ("earlier", "later")
     )
