@@ -72,10 +72,8 @@ class Intake:
         """
         if ends.offsets != self._still_since.offsets or self._is_behind():
             self._still_since = ends
-        position, first = (
-            sum(ends.offsets.values()),
-            min((each for each, end in ends.offsets.items() if end), default=None),
-        )
+        position = sum(ends.offsets.values())
+        first = min((each for each, end in ends.offsets.items() if end), default=None)
         if first not in self._source.offsets or position == self._reported:
             return None
         if ends.asked_at - self._still_since.asked_at < window.total_seconds():

@@ -70,10 +70,8 @@ class SpreadCheck:
         """Messages of other partitions from around this time."""
         client, topic = self._client, self._job.input
         chosen = random.sample(self._others, min(len(self._others), SAMPLE_PARTITIONS))
-        firsts, ends = (
-            offsets_from(client, topic, chosen, self._job.since),
-            client.offsets(topic, chosen, port.END),
-        )
+        firsts = offsets_from(client, topic, chosen, self._job.since)
+        ends = client.offsets(topic, chosen, port.END)
         starts = {}
         for partition, offset in client.offsets(topic, chosen, max(timestamp, 0)).items():
             start = min(

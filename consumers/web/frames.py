@@ -124,12 +124,10 @@ class FrameRecorder:
         cluster_log = _joined(self._cluster_logs)
         featured = np.fromiter((label for frame in self.frames for label in frame.sizes), np.int64)
         wanted = np.isin(cluster_log.labels, np.concatenate([featured, states.labels]))
-        self._places, self._states, self._cluster_logs, self._pending = (
-            [places],
-            [states],
-            [_take(cluster_log, wanted)],
-            0,
-        )
+        self._places = [places]
+        self._states = [states]
+        self._cluster_logs = [_take(cluster_log, wanted)]
+        self._pending = 0
         return places, states
 
     def _take_frame(self) -> None:
@@ -160,10 +158,8 @@ def _logs(
 ) -> tuple[Places, States, ClusterLog]:
     steps, changes, clusters = records.steps, records.of_kind("point"), records.of_kind(*EVENT_KINDS)
     changes, clusters = changes[mine[changes["at"]]], clusters[mine[clusters["at"]]]
-    at, kinds = (
-        clusters["at"],
-        clusters["kind"] - RECORD_KINDS.index(EVENT_KINDS[0]),
-    )
+    at = clusters["at"]
+    kinds = clusters["kind"] - RECORD_KINDS.index(EVENT_KINDS[0])
     return (
         _take(Places(numbers[mine], steps["id_code"][mine], points), steps["role"][mine] != Role.ABSENT),
         States(numbers[changes["at"]], changes["id_code"], changes["label"], changes["role"]),

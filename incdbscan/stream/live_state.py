@@ -89,21 +89,17 @@ def log_last_summaries(stepper: Stepper) -> Steps:
 def _summaries(stepper: Stepper, rows: Ints) -> Records:
     """Each has the step and time of its cluster's last change, so it matters less when it is asked for."""
     steps = _log_summaries(stepper, rows)
-    steps["number"], steps["time"] = (
-        stepper.clusters["changed_step"][rows],
-        stepper.clusters["changed_time"][rows],
-    )
+    steps["number"] = stepper.clusters["changed_step"][rows]
+    steps["time"] = stepper.clusters["changed_time"][rows]
     return Records(stepper.settings, stepper.take_log(steps), [], emit=("summaries",))
 
 
 def _log_summaries(stepper: Stepper, rows: Ints) -> Steps:
     steps, slots = np.zeros(len(rows), STEP), stepper.clusters["slot"][rows]
-    steps["kind"], steps["row"], steps["slot"], steps["key"] = (
-        REVIEW,
-        rows,
-        slots,
-        stepper.slots["key"][slots],
-    )
+    steps["kind"] = REVIEW
+    steps["row"] = rows
+    steps["slot"] = slots
+    steps["key"] = stepper.slots["key"][slots]
     steps["point"] = steps["position"] = NONE
     steps["number"] = stepper.key_table("keys")["steps"][steps["key"]] - 1
     steps["time"] = steps["clock"] = stepper.driver.keys["now"][slots]

@@ -51,13 +51,11 @@ class Records:
         judged: tuple[Events, Verdicts] | None = None,
         emit: tuple[str, ...] | None = None,
     ) -> None:
-        self.settings, self.steps, self.log, self.points, self.refused = (
-            settings,
-            log.steps,
-            log.records,
-            points,
-            refused,
-        )
+        self.settings = settings
+        self.steps = log.steps
+        self.log = log.records
+        self.points = points
+        self.refused = refused
         self._log, self._judged, self._emit = log, judged, settings.emit if emit is None else emit
 
     def __len__(self) -> int:

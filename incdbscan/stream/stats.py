@@ -47,11 +47,9 @@ class Stats:
 
     def restore(self, stepper: Stepper) -> None:
         totals, counts = stepper.state.totals, vars(self) | self.alerts
-        totals.steps, totals.warm_steps, totals.keys, totals.points = (
-            self.steps,
-            self.warm_steps,
-            self.keys,
-            self.points,
-        )
+        totals.steps = self.steps
+        totals.warm_steps = self.warm_steps
+        totals.keys = self.keys
+        totals.points = self.points
         stepper.repeats = self.repeats
         stepper.storage.view("totals.records")[:] = [counts.get(kind, 0) for kind in RECORD_KINDS]

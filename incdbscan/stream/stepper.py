@@ -50,10 +50,8 @@ class Stepper:
         self.fits_scale = state.rules.scale_events > 0
         self.layout = Layout.of(settings, None)
         self.judge = self.driver  # or a baseline's
-        self.driver.engine.window.timed, self.driver.engine.window.size = (
-            settings.timed,
-            state.rules.window or LATEST,
-        )
+        window = self.driver.engine.window
+        window.timed, window.size = settings.timed, state.rules.window or LATEST
         # Each access to a nested struct builds an object, so those that every call needs are kept.
         self._admitted, self._records = state.admitted_pool, state.record_pool
         self._extras = state.detail_pool, state.vector_pool, state.corner_pool
@@ -162,10 +160,8 @@ class Stepper:
         return self._take_texts()
 
     def _take_texts(self) -> tuple[Texts, Texts]:
-        ids, kept = (
-            self._take_list("record_ids"),
-            self._take_list("record_kept") if self.settings.keep else NO_TEXTS,
-        )
+        ids = self._take_list("record_ids")
+        kept = self._take_list("record_kept") if self.settings.keep else NO_TEXTS
         if (count := len(ids.offsets)) > 1000:
             for storage in (self.storage, self.driver.storage):
                 storage.trim_scratch(self.state.totals.points + 4 * count * (count < 1 << 17))

@@ -117,10 +117,8 @@ class Stream:
 
     def _apply_bare(self, kinds: list[int]) -> Records:
         """Ahead of any events that wait for support."""
-        doubted, events = (
-            self.withdraw_doubted(),
-            self._bare_events(kinds, np.zeros(len(kinds), "datetime64[us]")),
-        )
+        events = self._bare_events(kinds, np.zeros(len(kinds), "datetime64[us]"))
+        doubted = self.withdraw_doubted()
         try:
             return self._processor.apply(events, [], None, (), "journal")
         finally:
@@ -167,10 +165,8 @@ class Stream:
             np.ones((count, sum(widths or ()) or len(settings.features))), np.full(count, NONE), widths=widths
         )
         events.deletes, events.kinds = np.ones(count, np.bool_), np.array(kinds, np.uint8)
-        events.times, blank = (
-            times if settings.timed else None,
-            Texts(np.zeros(count + 1, np.int64), NO_BYTES),
-        )
+        events.times = times if settings.timed else None
+        blank = Texts(np.zeros(count + 1, np.int64), NO_BYTES)
         events.ids, events.keys, events.kept = (
             blank if named else None for named in (settings.id, settings.key, settings.keep)
         )

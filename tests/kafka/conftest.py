@@ -4,7 +4,9 @@ from contextlib import closing
 import pytest
 
 from consumers.kafka.connection import CLIENTS, Connection
+from consumers.kafka.registry import Registry
 from tests.broker import LocalBroker, free_port, require
+from tests.kafka.framing import Writers
 from tests.kafka.helpers import QUICK_GROUP
 
 
@@ -25,6 +27,16 @@ def one_client(broker):
     """For what lies wholly above the port."""
     with closing(Connection(broker, "confluent", QUICK_GROUP).open()) as client:
         yield client
+
+
+@pytest.fixture
+def write(registry_url):
+    return Writers(registry_url)
+
+
+@pytest.fixture(scope="session")
+def registry(registry_url):
+    return Registry(registry_url)
 
 
 @pytest.fixture(scope="session")

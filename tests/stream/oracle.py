@@ -10,9 +10,8 @@ from itertools import count
 from unittest.mock import ANY
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
-from tests.stream.oracle_labels import dbscan, hand_on_labels, point_records
+from tests.stream.oracle_labels import dbscan, hand_on_labels, outline, point_records
 from tests.stream.oracle_pager import Pager, elapsed, iso
 
 
@@ -338,19 +337,6 @@ class Stream:
             return 0
         parts = [((near & part).sum(), near.sum() * part.mean()) for part in (recent, ~recent)]
         return sum(seen * math.log(seen / by_chance) for seen, by_chance in parts if seen)
-
-
-def outline(values):
-    corners = sorted(set(map(tuple, values.tolist())))
-    if len(corners) < 3:
-        return (
-            {"type": "Point", "coordinates": list(corners[0])}
-            if len(corners) == 1
-            else {"type": "LineString", "coordinates": list(map(list, corners))}
-        )
-    ring = [list(corners[at]) for at in ConvexHull(corners).vertices]
-    start = ring.index(list(corners[0]))
-    return {"type": "Polygon", "coordinates": [ring[start:] + ring[: start + 1]]}
 
 
 def divisor(values, method):

@@ -1,8 +1,9 @@
-"""The oracle's DBSCAN, its rule for handing labels on, and the records of both."""
+"""The oracle's DBSCAN, its rule for handing labels on, the records of both, and outlines."""
 
 from collections import Counter
 
 import numpy as np
+from scipy.spatial import ConvexHull
 
 
 def dbscan(squared, eps, min_samples):
@@ -63,3 +64,16 @@ def point_records(old, new, event_id, deleting):
                 "old_role": old_role,
                 "cause": cause,
             }
+
+
+def outline(values):
+    corners = sorted(set(map(tuple, values.tolist())))
+    if len(corners) < 3:
+        return (
+            {"type": "Point", "coordinates": list(corners[0])}
+            if len(corners) == 1
+            else {"type": "LineString", "coordinates": list(map(list, corners))}
+        )
+    ring = [list(corners[at]) for at in ConvexHull(corners).vertices]
+    start = ring.index(list(corners[0]))
+    return {"type": "Polygon", "coordinates": [ring[start:] + ring[: start + 1]]}

@@ -7,7 +7,7 @@ while a list is short, which keeps memory linear; both lists are then marked as 
 
 from incdbscan.engine.jit import inline, kernel
 from incdbscan.engine.kernels.containers import NONE, Stack, give_back, push, take
-from incdbscan.engine.kernels.state import Links
+from incdbscan.engine.kernels.index_state import Links
 
 
 @inline

@@ -18,8 +18,9 @@ from incdbscan.engine.jit import (
     spread,
 )
 from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.kernels.index_state import Walk
 from incdbscan.engine.kernels.space import add_axis
-from incdbscan.engine.kernels.state import EUCLIDEAN, FANOUT, OVERSHOOT, WIDE, Engine, Walk, current_key
+from incdbscan.engine.kernels.state import EUCLIDEAN, FANOUT, OVERSHOOT, WIDE, Engine, current_key
 
 
 @inline

@@ -2,8 +2,9 @@
 
 from incdbscan.engine.jit import LANES, block_of, inline, kernel, lane_of
 from incdbscan.engine.kernels.containers import NONE, reserve
+from incdbscan.engine.kernels.index_state import Slabs
 from incdbscan.engine.kernels.space import coordinate_index, store_probe
-from incdbscan.engine.kernels.state import Engine, Group, Slabs
+from incdbscan.engine.kernels.state import Engine, Group
 
 ALL_LANES = (1 << LANES) - 1
 

@@ -64,11 +64,9 @@ def add_time(engine: Engine, point: int, time: int) -> None:
 def remove_time(engine: Engine, point: int) -> None:
     """The point's children, melded, take its place."""
     nodes, key = engine.window.times, current_key(engine)
-    heir, previous, following = (
-        meld_siblings(nodes, nodes[point].first_child),
-        nodes[point].previous,
-        nodes[point].next,
-    )
+    heir = meld_siblings(nodes, nodes[point].first_child)
+    previous = nodes[point].previous
+    following = nodes[point].next
     if key.earliest == point:
         key.earliest = heir
         return

@@ -69,11 +69,9 @@ def is_doubtful(engine: Engine, state: StreamState, key: int, row: int) -> bool:
 @inline
 def open_doubt(engine: Engine, state: StreamState, key: int, row: int) -> Doubt:
     doubt, wall, window = state.doubt, state.batch.wall_clock, state.rules.duration
-    time, doubt.own_from, doubt.others_from = (
-        state.batch.times[row],
-        clock_of(engine, state, key),
-        state.clock.latest,
-    )
+    time = state.batch.times[row]
+    doubt.own_from = clock_of(engine, state, key)
+    doubt.others_from = state.clock.latest
     old = max(doubt.own_from, doubt.others_from)
     doubt.in_future = is_ahead(time, wall, window // NEAR)
     # If the stream has kept behind the wall clock until now, one fast clock is the likelier cause.

@@ -72,10 +72,8 @@ def add_lags(state: StreamState, steps: Table[EventStep], values: Table[float], 
     for row in range(len(steps)):
         if steps[row].deletes:
             continue
-        recent, point = (
-            row_of(state.recent, remembered, steps[row].key),
-            row_of(points, remembered + width, row),
-        )
+        recent = row_of(state.recent, remembered, steps[row].key)
+        point = row_of(points, remembered + width, row)
         copy_values(recent, point)
         copy_values(row_of(values, width, row), part(point, remembered, len(point)))
         copy_values(part(point, width, len(point)), recent)

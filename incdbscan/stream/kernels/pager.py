@@ -52,10 +52,8 @@ def level_of(state: StreamState, step: EventStep, threshold: Threshold) -> float
 @inline
 def extend(episode: Episode, step: EventStep) -> None:
     episode.last_step = step.number
-    episode.first_time, episode.last_time = (
-        min(episode.first_time, step.time),
-        max(episode.last_time, step.time),
-    )
+    episode.first_time = min(episode.first_time, step.time)
+    episode.last_time = max(episode.last_time, step.time)
 
 
 @kernel
@@ -63,12 +61,10 @@ def stir(state: StreamState, pager: Pager, step: EventStep, score: float) -> Non
     """An event is over a threshold. If no episode is open, the page that follows opens one."""
     episode, key = pager.episode, state.keys[step.key]
     if not episode.pages:
-        episode.number, episode.alerts, episode.score, episode.first_step = (
-            key.episodes,
-            0,
-            score,
-            step.number,
-        )
+        episode.number = key.episodes
+        episode.alerts = 0
+        episode.score = score
+        episode.first_step = step.number
         episode.first_time = episode.last_time = step.time
         key.episodes += 1
     episode.score, pager.absorbed = max(episode.score, score), 0
