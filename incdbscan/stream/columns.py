@@ -56,8 +56,9 @@ def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) ->
     if (index := names.find(name)) is not None:
         column = column_at(index)
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-        column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-        return column.cast(TEXT) if column.type == pa.string_view() else column
+        if pa.types.is_dictionary(column.type):
+            return _without_views(column.dictionary).take(column.indices)
+        return _without_views(column)
     for outer, inner in nestings(name):
         column = find_column(names, column_at, outer) if names.alike(outer) else None
         element = element_index(first := inner.partition(".")[0])
@@ -70,6 +71,11 @@ def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) ->
             elements = pc.list_slice(column, element, element + 1, return_fixed_size_list=True).values
             return find_column(NameIndex([first]), [elements].__getitem__, inner)
     return None
+
+
+def _without_views(column: pa.Array) -> pa.Array:
+    """Polars gives text as views, which few of Arrow's functions take."""
+    return column.cast(TEXT) if column.type == pa.string_view() else column
 
 
 def _struct_field(structs: pa.Array, index: int) -> pa.Array:

@@ -191,3 +191,27 @@ def test_a_small_key_fits_its_scale_when_it_goes_idle():
     records = stream.process([event(0, "q", 1), event(1, "q", 5), *steady(10, 400, keys="ab")])
     assert [record["cause"] for record in records if "cause" in record] == ["insert"] * 2 + ["expire"] * 2
     assert stream.divisors("q") == (2,)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("more", [{}, {"scale": "standard", "scale_events": 9, "page_floor": "20%"}])
+def test_no_batch_size_or_restart_changes_a_digit_while_keys_come_and_go(seed, more):
+    rng, events = random.Random(seed), []
+    for seconds in range(0, 9000, 6):
+        key, x = rng.choice(["a", "a", "b", f"brief{seconds // 400 % 4}"]), rng.gauss(0, rng.choice([1, 9]))
+        swarming = 7000 < seconds < 7100
+        events.append(
+            event(seconds, "a" if swarming else key, 50 + x / 99 if swarming else x, y=rng.random())
+        )
+        events += [{"op": "tick", "t": at(seconds + 5)}] * (rng.random() < 0.05)
+    settings = (
+        KEYED | more | {"features": "x,y", "keep": "y", "min_samples": 3, "window": "8000s", "idle": "300s"}
+    )
+    settings |= {"emit": "clusters,alerts,summaries", "min_age": "30s", "min_size": 4, "warm_up": "100s"}
+    settings |= {"page_on": "outlier,surge,new_cluster", "page_budget": "10m", "episode_gap": "1m"}
+    stream, records, _ = run(settings, events)
+    assert {record.get("reason") for record in records} == {None, "outlier", "surge", "new_cluster"}
+    for size, restart in [(1, 97), (37, 3)]:
+        other, found, _ = run(settings, events, size, restart)
+        assert found == records and list(other.summaries()) == list(stream.summaries())
+    assert emptied(records)

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -31,7 +32,15 @@ def kept(rows, keep=KEEP):
     return fields_of(records)
 
 
-@pytest.mark.parametrize("form", [list, pa.Table.from_pylist, pd.DataFrame])
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        pa.Table.from_pylist,
+        pd.DataFrame,
+        lambda rows: pl.DataFrame(rows).cast({"code": pl.Categorical}),
+    ],
+)
 def test_they_keep_their_types_and_a_missing_one_is_null(form):
     assert kept(form(ROWS)) == [row | {"absent": None} for row in ROWS]
 

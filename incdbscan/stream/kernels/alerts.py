@@ -9,7 +9,7 @@ from incdbscan.engine.kernels.state import NOISE, Engine
 from incdbscan.engine.kernels.summaries import find_centroid, find_cluster
 from incdbscan.stream.kernels import pager as paging
 from incdbscan.stream.kernels import signals
-from incdbscan.stream.kernels.clusters import cluster_of
+from incdbscan.stream.kernels.clusters import find_row
 from incdbscan.stream.kernels.moments import since
 from incdbscan.stream.kernels.output_state import (
     FOR_NEW_CLUSTER,
@@ -184,9 +184,23 @@ def announce(engine: Engine, state: StreamState, step: EventStep, cluster: Clust
 
 
 @inline
+def rewind_to_grown(engine: Engine, state: StreamState, step: EventStep) -> None:
+    """So that a cluster that came of age while it was too small is looked at again."""
+    slot = state.slots[step.slot]
+    for index in range(engine.change_pool.used):
+        label = engine.changes[index].new_label
+        if label != NONE and (slot.first_young == NONE or label < state.clusters[slot.first_young].label):
+            row = find_row(state, step.slot, label)
+            if state.clusters[row].unannounced and is_notable(state, state.clusters[row]):
+                slot.first_young = row
+
+
+@inline
 def announce_clusters(engine: Engine, state: StreamState, step: EventStep) -> bool:
-    """Those that come of age, and then those that have grown large enough."""
+    """Those that have come of age or grown large enough, in order of label."""
     slot, min_age = state.slots[step.slot], state.rules.min_age
+    if state.rules.min_size:
+        rewind_to_grown(engine, state, step)
     while slot.first_young != NONE:
         cluster = state.clusters[slot.first_young]
         cluster.of_age = cluster.of_age or since(cluster.born, step, min_age) >= min_age.length
@@ -197,10 +211,6 @@ def announce_clusters(engine: Engine, state: StreamState, step: EventStep) -> bo
         slot.first_young = cluster.newer
     if step.kind == RECONFIGURE:  # it raises no alert, so the next step looks at them all
         slot.first_young = slot.oldest_cluster
-    for index in range(engine.change_pool.used if state.rules.min_size else 0):
-        label = engine.changes[index].new_label
-        if label != NONE and not announce(engine, state, step, cluster_of(state, step.slot, label)):
-            return False
     return True
 
 

@@ -82,7 +82,7 @@ class KeySlot(Struct):
     summary_period: int  # in which its clusters were last summarised
     oldest_cluster: Int32
     newest_cluster: Int32
-    first_young: Int32  # no cluster before this one has yet to come of age
+    first_young: Int32  # no cluster before this one is too young, or due for its alert
     key: Int32
     older: Int32
     newer: Int32
