@@ -10,27 +10,33 @@ import numpy as np
 import pyarrow as pa
 
 from consumers.formats.detection import detect_format
-from consumers.formats.format import Chunk, chunk_rows
+from consumers.formats.format import Chunk, Format, chunk_rows
+from consumers.formats.several import Several
 from consumers.formats.source import Source
 from consumers.formats.spool import spool
 from consumers.formats.sql import connect, explained
 from consumers.formats.staging import stage
 from incdbscan import InputError
 from incdbscan.stream import (
+    NOT_TEXT,
     AmbiguousTimeError,
+    Content,
     EventReader,
     Events,
     Fields,
     NameIndex,
     Wanted,
+    column_contents,
     envelope_names,
     infer_formats,
-    numeric_shares,
+    parts_of,
+    position_names,
+    property_names,
     row_names,
 )
 
 SKIP_ADVICE = "; --skip-bad-rows leaves such rows out"
-NUMERIC_SHARE = 0.99  # a stray "n/a" is a bad row in a numeric column, not a reason to call it text
+ENCODING_ADVICE = "; if the file is not in UTF-8, give its --encoding, such as windows-1252"
 
 
 @contextmanager
@@ -50,31 +56,49 @@ class EventFile:
 
     def __init__(self, source: Source, scratch: Path, cleanup: ExitStack) -> None:
         self._source, self._scratch, self._cleanup = source, scratch, cleanup
-        self._path = stage(source, scratch)
+        self._staged: list[tuple[Source, Path, Path]] = []  # each file, its content and its scratch folder
+        for path in source.files():
+            file, folder = replace(source, path=path, more_paths=()), Path(tempfile.mkdtemp(dir=scratch))
+            self._staged.append((file, stage(file, folder), folder))
+        self.skip_bad_rows = source.skip_bad_rows
         self.rows: int | None = None
         self.skipped = 0
 
-    def numeric_columns(self) -> list[str]:
-        """The named columns that hold a number in nearly every row."""
-        chunks = self.load(Wanted(()), lambda: [*self.format.columns, *row_names(self.format.columns)])
-        tables = [chunk.table for chunk in chunks]
-        if not any(map(len, tables)):
+    def contents(self) -> dict[str, Content]:
+        """What each column holds. One whose name is repeated cannot be read, so it holds nothing."""
+        chunks = self.load(Wanted(()), self._all_names, arrays=True)
+        if not chunks:
             raise InputError(f"{self._source.name} has no rows")
-        names = [name for name in self.format.columns if name and self.format.columns.count(name) == 1]
-        names = row_names(names) or names
-        shares = numeric_shares(tables, names, self.format.decimal)
-        return [name for name, share in zip(names, shares, strict=True) if share >= NUMERIC_SHARE]
+        names = self._field_names()
+        distinct = [name for name in names if self.format.columns.count(name) < 2]
+        found = column_contents([chunk.table for chunk in chunks], distinct, self.format.decimal)
+        return {name: found.get(name, Content("repeated", 0.0)) for name in names}
+
+    def _all_names(self) -> list[str]:
+        names = self._field_names()
+        parts = [part for name in names if name.endswith("geometry") for part in position_names(name)]
+        return [*self.format.columns, *names, *parts]
+
+    def _field_names(self) -> list[str]:
+        """As a user would give them. A GeoJSON geometry is named as a whole too."""
+        names = property_names(row_names(self.format.columns) or self.format.columns)
+        wholes = [name.removesuffix(".type") for name in names if name.endswith("geometry.type")]
+        inner = [f"{name}.coordinates" for name in names if name == "geometry"]
+        return [name for name in dict.fromkeys([*wholes, *names, *inner]) if name and name != "geometry.type"]
 
     def events(self, fields: Fields) -> Iterator[Events]:
         """Batches in the order of a replay: by time if there is one, and otherwise as in the file."""
         return self.events_in(self.load(fields.wanted), fields)
 
-    def load(self, wanted: Wanted, everything: Callable[[], Sequence[str]] = tuple) -> list[Chunk]:
+    def load(
+        self, wanted: Wanted, everything: Callable[[], Sequence[str]] = tuple, arrays: bool = False
+    ) -> list[Chunk]:
         """The cells of the named columns, and of those that `everything` names once the format is known."""
         with explained(self._source.name):
-            self.format = detect_format(self._path, self._source.name, wanted.names, self._scratch)
+            self.format = self._detect(wanted.names)
+            names = tuple(dict.fromkeys([*wanted.names, *everything()]))
             chunks = self.format.chunks(
-                wanted._replace(names=tuple(dict.fromkeys([*wanted.names, *everything()])))
+                wanted._replace(names=names, arrays=names if arrays else wanted.arrays)
             )
             kept = spool(
                 (part for table, rows in chunks for part in (table, pa.table([rows], [""]))), self._scratch
@@ -84,6 +108,13 @@ class EventFile:
             for table, rows in zip(kept[::2], kept[1::2], strict=True)
             if len(rows)
         ]
+
+    def _detect(self, wanted: Sequence[str]) -> Format:
+        files = []
+        for file, path, folder in self._staged:
+            with explained(file.name):
+                files.append(detect_format(path, file, wanted, folder))
+        return files[0] if files[0].name == self._source.name else Several(files, self._source.name)
 
     def events_in(
         self, chunks: list[Chunk], fields: Fields, extra: Callable[[pa.Table, Events], pa.Array] | None = None
@@ -103,7 +134,8 @@ class EventFile:
         return self._sorted(batches, reader.widths)
 
     def place(self, position: int) -> str:
-        return f"{self.format.place(position)} of {self._source.name}"
+        file, row = self.format.file_of(position)
+        return f"{file.place(row)} of {file.name}"
 
     def _infer_formats(self, chunks: list[Chunk], fields: Fields) -> Fields:
         try:
@@ -125,7 +157,7 @@ class EventFile:
         earliest, waiting = np.datetime64("NaT", "us"), []
         latest = earliest
         for table, rows in chunks:
-            events, refusals = reader.read(table, source=self._source.name)
+            events, refusals = reader.read(table, source=self.format.file_of(rows[0])[0].name)
             if refusals and not self._first_problem:
                 self._first_problem = f"{self.place(rows[refusals[0].row])}: {refusals[0].reason}"
             self.rows, self.skipped = (self.rows or 0) + len(events), self.skipped + len(refusals)
@@ -155,17 +187,24 @@ class EventFile:
                 yield Events.from_arrow(batch.rename_columns(table.column_names), widths)
 
     def _require_columns(self, fields: Fields) -> None:
-        known = NameIndex(self.format.columns + envelope_names(self.format.columns), self._source.name)
-        for name in fields.required if self.format.columns else ():
-            if not known.needed_for([name]):
-                raise known.missing(name)
+        columns = self.format.columns
+        outer = [name.rpartition(".")[0] for name in columns] if fields.position else []
+        names = [*columns, *envelope_names(columns), *self._field_names(), *outer]
+        known = NameIndex(names, self._source.name)
+        for name in fields.required if columns else ():
+            parts = parts_of(name) if name == fields.time and not known.alike(name) else []
+            if absent := [part for part in parts or [name] if not known.needed_for([part])]:
+                advice = ENCODING_ADVICE if NOT_TEXT in "".join(columns) else self.format.header_advice
+                raise InputError(f"{known.missing(absent[0])}{advice}")
 
     def _refuse_if_unusable(self) -> None:
         name = self._source.name
+        if "not UTF-8" in self._first_problem and not self._source.encoding:
+            self._first_problem += ENCODING_ADVICE
         if self.skipped and not self.rows:
             self._require_columns(self.fields)
             raise InputError(f"{self._first_problem} (no row can be used)")
-        if self.skipped and not self._source.skip_bad_rows:
+        if self.skipped and not self.skip_bad_rows:
             more = f" ({self.skipped:,} bad rows in all)" if self.skipped > 1 else ""
             raise InputError(self._first_problem + more + SKIP_ADVICE)
         if not self.rows:

@@ -8,10 +8,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from incdbscan.containers import invalid_rows
     from incdbscan.engine.arrays import Floats, Ints, Mask
     from incdbscan.engine.changes import EVENT_KINDS, Change, Changes, ClusterEvent, Role
     from incdbscan.engine.interrupts import Interrupted
-    from incdbscan.engine.metrics import EARTH_RADIUS, METRICS, invalid_rows
+    from incdbscan.engine.metrics import EARTH_RADIUS, METRICS
     from incdbscan.engine.summaries import Cluster
     from incdbscan.errors import InputError, StateError
     from incdbscan.model import IncrementalDBSCAN
@@ -21,10 +22,11 @@ if TYPE_CHECKING:
     from incdbscan.window import SlidingWindow
 
 _MODULES = {
+    "containers": ("invalid_rows",),
     "engine.arrays": ("Floats", "Ints", "Mask"),
     "engine.changes": ("EVENT_KINDS", "Change", "Changes", "ClusterEvent", "Role"),
     "engine.interrupts": ("Interrupted",),
-    "engine.metrics": ("EARTH_RADIUS", "METRICS", "invalid_rows"),
+    "engine.metrics": ("EARTH_RADIUS", "METRICS"),
     "engine.summaries": ("Cluster",),
     "errors": ("InputError", "StateError"),
     "model": ("IncrementalDBSCAN",),

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from incdbscan.containers import plain_rows
 from incdbscan.engine import saving, snapshots
 from incdbscan.engine.arrays import NO_POINTS, Floats, Ints
 from incdbscan.engine.changes import Changes
@@ -80,7 +81,7 @@ class IncrementalDBSCAN(saving.Saveable):
         """Add the rows of X. A live id moves; ids left out count on from the highest so far."""
         with self._clustering as clustering:
             return clustering.apply(
-                clustering.checked_points(X), ids, weights, names=clustering.checked_names(X)
+                clustering.checked_points(plain_rows(X)), ids, weights, names=clustering.checked_names(X)
             )
 
     def delete(self, ids: Iterable[Id], missing_ok: bool = False) -> Changes:
@@ -100,7 +101,7 @@ class IncrementalDBSCAN(saving.Saveable):
         """The net effect of deleting and then inserting, as one step."""
         with self._clustering as clustering:
             to_delete = clustering.points_of(() if delete is None else delete)
-            given, names = clustering.checked_points(X), clustering.checked_names(X)
+            given, names = clustering.checked_points(plain_rows(X)), clustering.checked_names(X)
             return clustering.apply(given, ids, weights, names=names, to_delete=to_delete)
 
     def insert_one(self, x: ArrayLike, id: Id | None = None, weight: int = 1) -> Changes:
@@ -189,7 +190,9 @@ class IncrementalDBSCAN(saving.Saveable):
     def _ask(self, question: int, X: ArrayLike) -> tuple[Ints, Floats]:
         with self._clustering as clustering:
             clustering.checked_names(X)
-            return clustering.driver.answer(question, clustering.metric.places(clustering.checked_points(X)))
+            return clustering.driver.answer(
+                question, clustering.metric.places(clustering.checked_points(plain_rows(X)))
+            )
 
     def predict(self, X: ArrayLike) -> Ints:
         """The label that a border point would have at each row, else -1. Nothing changes."""

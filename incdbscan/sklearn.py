@@ -143,3 +143,20 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         """The label that a border point would have at each row, else -1."""
         numbers = self._read_model()["numbers"]
         return np.asarray(numbers[self.model_.predict(self._checked(X, self.model_, reset=False))])
+
+
+def dbscan(
+    X: ArrayLike,
+    eps: float = 0.5,
+    *,
+    metric: str | Distance = "minkowski",
+    sample_weight: ArrayLike | None = None,
+    **parameters: Any,
+) -> tuple[Ints, Ints]:
+    """scikit-learn's function: the indices of the cores, and the labels. `parameters` are those of `DBSCAN`.
+
+    >>> dbscan([[0], [1], [4]], eps=1.5, min_samples=2)
+    (array([0, 1]), array([ 0,  0, -1]))
+    """
+    fitted = DBSCAN(eps, metric=metric, **parameters).fit(X, sample_weight=sample_weight)
+    return fitted.core_sample_indices_, fitted.labels_

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from incdbscan.containers import plain_rows, plain_times
 from incdbscan.engine import clock, inputs, saving
 from incdbscan.engine.arrays import NO_FLAGS, NO_POINTS
 from incdbscan.engine.changes import Changes
@@ -82,7 +83,7 @@ class SlidingWindow(saving.Saveable):
         if scores not in SCORINGS:
             raise ValueError(f"scores must be True, False or 'noise', not {scores!r}")
         with self._model._clustering as clustering:
-            given = inputs.as_matrix(X, clustering.metric, clustering.driver.dimensions)
+            given = inputs.as_matrix(plain_rows(X), clustering.metric, clustering.driver.dimensions)
             deleting = NO_FLAGS if deletes is None else inputs.as_mask("deletes", deletes, len(given))
             if deletes is not None and deleting.any():
                 if ids is None:
@@ -105,7 +106,7 @@ class SlidingWindow(saving.Saveable):
             return None
         if times is None:
             raise ValueError("a window with a duration needs times, one for each row")
-        return clock.read_times(times, rows, self._duration, self._model._clustering.time_kind)
+        return clock.read_times(plain_times(times), rows, self._duration, self._model._clustering.time_kind)
 
     def delete(self, ids: Iterable[Id], missing_ok: bool = False) -> Changes:
         """Remove points, as one step."""

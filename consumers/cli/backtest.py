@@ -78,7 +78,7 @@ def backtest(
         with workers as started:
             inputs, sweep = read_input(source, sweep, truth, split, Path(scratch))
             ranking = rank(run_sweep(sweep, inputs, started), inputs, max_false_episodes)
-        config = _config(ranking.winner.explicit) if ranking.winner else None
+        config = _config(ranking.winner.explicit, source) if ranking.winner else None
         say(summary(ranking, config), err=out == "-")
         if out:
             write_table(out, result_table(ranking))
@@ -91,7 +91,7 @@ def backtest(
         config_file.write_config(write_config, config)
 
 
-def _config(settings: Settings) -> str:
+def _config(settings: Settings, source: Origin) -> str:
     """TOML that makes `replay` and `run` raise the same alerts. `Settings` lacks a baseline's path."""
     baseline = click.get_current_context().params["baseline"]
-    return settings.to_toml(baseline=baseline)
+    return settings.to_toml(baseline=baseline, **source.file.options if source.file else {})

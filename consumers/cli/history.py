@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import click
 
 from consumers.cli.connection import connection_from, connection_options, registry_from, registry_option
+from consumers.cli.file_options import file_options, source_from
 from consumers.cli.values import MOMENT
 from consumers.formats.source import Source
 from consumers.kafka.connection import Connection
@@ -74,8 +75,7 @@ class History(NamedTuple):
 def source_options(function: Callable[..., None]) -> Callable[..., None]:
     """FILE or `--topic`, and how to read it, passed on as `source`."""
 
-    @click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
-    @click.option("--skip-bad-rows", is_flag=True, help="Count a file's unusable rows and go on.")
+    @file_options(required=False)
     @click.option("--topic", metavar="TOPIC", help="Read this Kafka topic in place of a file.")
     @click.option("--from", "since", type=MOMENT, help="With --topic: the first time to read, in ISO 8601.")
     @click.option("--until", type=MOMENT, help="With --topic: stop before this time.")
@@ -91,8 +91,8 @@ def source_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def _origin(arguments: dict[str, Any]) -> Origin:
     """Takes its options out of `arguments`."""
-    names = ("file", "topic", "since", "until", "skip_bad_rows")
-    file, topic, since, until, skip_bad_rows = (arguments.pop(name) for name in names)
+    file = source_from(arguments)
+    topic, since, until = (arguments.pop(name) for name in ("topic", "since", "until"))
     connection = connection_from(arguments)
     if file is None:
         if topic is None:
@@ -105,7 +105,7 @@ def _origin(arguments: dict[str, Any]) -> Origin:
     if click.core.ParameterSource.COMMANDLINE in map(source_of, ("topic", "since", "until")):
         raise InputError("--topic, --from and --until are for Kafka; a FILE is read whole")
     del arguments["schema_registry"]
-    return Origin(Source(file, skip_bad_rows))
+    return Origin(file)
 
 
 @contextmanager

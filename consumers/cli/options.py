@@ -26,13 +26,14 @@ OPTIONS = {
     "p": ("float", "The power of --metric minkowski."),
     "window": ("span", "Keep the last 100000 events, or the last 90s, 15m, 6h, 7d.  [default: all]"),
     "id": ("field", "The field that names a point; a repeated id moves it.  [default: count from 0]"),
-    "time": ("field", "The field with the event's time. No zone means UTC."),
+    "time": ("field", "The field with the event's time, or two such as Date,Time. No zone means UTC."),
     "key": ("field", "Cluster each value of this field on its own."),
     "time_format": (
         "format",
         "How --time is written: a pattern such as '%d/%m/%Y %H:%M', day-first, month-first, s, ms, us or ns.",
     ),
     "decimal": ("mark", "point or comma: what 1,234 and 1.234 mean in text. A file's other rows may tell."),
+    "missing": ("numbers", "Numbers that stand for no value, such as -999. Events that have one are bad."),
     "debezium": (
         "",
         "Whether an op of d, or a true __deleted, deletes. Debezium's envelopes need no option.",
@@ -71,10 +72,13 @@ def open_settings_options(function: Callback) -> Callback:
 
 def field_options(function: Callback) -> Callback:
     """The options that name an event's fields and their formats, passed on as `fields`."""
-    names = ("features", "id", "time", "key", "time_format", "decimal", "debezium")
-    return _gather(
-        function, "fields", names, lambda given: Fields(**parse_settings(given), timed="time" in given)
-    )
+    names = ("features", "metric", "id", "time", "key", "time_format", "decimal", "missing", "debezium")
+
+    def fields(given: dict[str, Any]) -> Fields:
+        geo = given.pop("metric", None) == "geo"
+        return Fields(**parse_settings(given), timed="time" in given, geo=geo)
+
+    return _gather(function, "fields", names, fields)
 
 
 def _gather(

@@ -10,10 +10,11 @@ from typing import IO, Any
 
 import click
 
+from consumers.formats.source import expand
 from consumers.formats.writers import check_writable, is_stream, table_format
 from incdbscan import InputError
 
-INPUTS = ("file", "config", "baseline", "truth")
+INPUTS = ("config", "baseline", "truth")
 TABLES = ("out", "final", "write_events")  # these may be `-`
 DOCUMENTS = ("save", "report", "write_config")
 UPDATES = {"write_config", "config"}  # the one output that may name an input, of which it keeps the rest
@@ -24,7 +25,8 @@ def check_paths(ctx: click.Context) -> None:
     given = {
         name: value for name, value in (ctx.params | {"config": ctx.meta.get("config_path")}).items() if value
     }
-    taken = {_identity(given[name], sys.stdin): name for name in INPUTS if name in given}
+    taken = {_identity(path, sys.stdin): "file" for path in expand(given.get("file", ()))}
+    taken |= {_identity(given[name], sys.stdin): name for name in INPUTS if name in given}
     _claim(taken, "standard output", _identity("-", sys.stdout), "a file")
     for name in (name for name in TABLES + DOCUMENTS if name in given):
         path = given[name]

@@ -7,17 +7,16 @@ import click
 
 from consumers.cli.command import command
 from consumers.cli.connection import connection_from, connection_options
+from consumers.cli.file_options import file_options, source_from
 from consumers.cli.options import field_options
 from consumers.cli.terminal import say
-from consumers.formats.source import Source
 from incdbscan.stream import Fields
 
 
 @command
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@file_options(required=True)
 @click.option("--topic", required=True, metavar="TOPIC", help="Created if missing, to keep everything.")
 @field_options
-@click.option("--skip-bad-rows", is_flag=True, help="Count the unusable rows and go on.")
 @click.option("--partitions", type=click.IntRange(1), metavar="N", help="Of a new topic.  [default: 1]")
 @click.option(
     "--rate",
@@ -26,9 +25,7 @@ from incdbscan.stream import Fields
     help="Events a second.  [default: no limit]",
 )
 @connection_options
-def produce(
-    file: str, topic: str, fields: Fields, partitions: int | None, rate: float | None, **arguments: Any
-) -> None:
+def produce(topic: str, fields: Fields, partitions: int | None, rate: float | None, **arguments: Any) -> None:
     """Publish a file to a Kafka topic as events.
 
     Each row becomes a JSON object with every column. With --time, rows go in time order and are stamped with
@@ -40,8 +37,9 @@ def produce(
     from consumers.kafka.from_file import file_messages
     from consumers.kafka.publishing import publish
 
-    connection = connection_from(arguments)
-    with open_events(Source(file, **arguments)) as events:
+    connection, source = connection_from(arguments), source_from(arguments)
+    assert source is not None
+    with open_events(source) as events:
         batches = file_messages(events, fields)
         with (
             closing(connection.open()) as client,

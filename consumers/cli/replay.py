@@ -45,8 +45,9 @@ class Outputs(NamedTuple):
 def replay(source: Origin, settings: Settings, **paths: str | None) -> None:
     """Stream FILE, or a topic's history, through the clustering, one step an event.
 
-    FILE is CSV, TSV, JSON Lines or Parquet, gzipped or not; - is standard input. Records go to standard
-    output as JSON Lines, and a summary to standard error.
+    FILE is CSV, JSON Lines, Parquet, a workbook or a geographic file, compressed or not. Several files, a
+    folder or a pattern make one history, and - is standard input. Records go to standard output as JSON
+    Lines, and a summary to standard error.
 
     \b
     Example:

@@ -16,7 +16,7 @@ from consumers.cli.terminal import say
 from consumers.cli.values import Spelling
 from consumers.errors import import_extra
 from incdbscan import InputError, tuning
-from incdbscan.stream import Events, Settings
+from incdbscan.stream import Content, Events, Settings
 
 
 def _share(text: str) -> float:
@@ -63,16 +63,19 @@ def tune(
     # A missing extra or a bad path should show before the work, not after it.
     comparing = import_extra("consumers.comparison", "sklearn") if compare else None
     reporting = import_extra("consumers.web.tune", "report") if report else None
-    with _opened(source, given, truth, keep_truth=compare) as (past, draft):
-        events, skipped = _read(past, draft, source)
-        draft = past.completed(draft)
+    with _opened(source, given, truth, keep_truth=compare) as (past, draft, reading):
+        events, skipped = _read(past, draft.settings, reading)
+        draft = draft._replace(settings=past.completed(draft.settings))
+    if reading != source and skipped:
+        source = reading
+        skipped.append("skip_bad_rows = true, so that a replay leaves them out too.")
     found = tuning.tune(events, draft, given, noise)
     lines = [*skipped, *found.reasons, *(f"Warning: {warning}" for warning in found.warnings)]
     say("\n".join(lines))
     comparison = comparing.compare(found, truth) if comparing else None
     if comparison:
         say("\n".join(["", comparison.caption, str(comparison.table())]))
-    config = found.config()
+    config = found.config(**source.file.options if source.file else {})
     if reporting:
         reporting.write_tune_page(report, source.name, found, config, comparison)
         say(f"Report: {report}")
@@ -82,27 +85,29 @@ def tune(
 @contextmanager
 def _opened(
     source: Origin, given: dict[str, Any], truth: str | None, keep_truth: bool
-) -> Iterator[tuple[History, Settings]]:
-    """The history, and the settings so far: all but `eps` and `min_samples`."""
-    extra = (truth,) if truth and keep_truth else ()
+) -> Iterator[tuple[History, tuning.Draft, Origin]]:
+    """The history, the settings so far, and the source as it is read: gaps that were foreseen are skipped."""
+    extra, named = (truth,) if truth and keep_truth else (), "features" in given
     if source.file is None:
         from consumers.kafka.history import numeric_fields
 
         assert source.connection is not None and source.topic is not None
-        draft = tuning.draft_settings(
-            given,
-            given.get("features") or numeric_fields(source.connection, source.topic, source.registry),
-            truth,
-        )
+        numeric = [] if named else numeric_fields(source.connection, source.topic, source.registry)
+        draft = tuning.draft_settings(given, dict.fromkeys(numeric, Content()), truth)
         # Messages have timestamps, which give the alerts a day.
-        with history(source, replace(draft.fields, timed=True, extra=extra)) as past:
-            yield past, draft
+        with history(source, replace(draft.settings.fields, timed=True, extra=extra)) as past:
+            yield past, draft, source
     else:
         from consumers.event_file import open_events
 
         with open_events(source.file) as table:  # once, since standard input cannot be read again
-            draft = tuning.draft_settings(given, given.get("features") or table.numeric_columns(), truth)
-            yield History(table, table.events(replace(draft.fields, extra=extra))), draft
+            draft = tuning.draft_settings(given, {} if named else table.contents(), truth)
+            if draft.has_gaps or draft.settings.missing:
+                table.skip_bad_rows, source = (
+                    True,
+                    replace(source, file=replace(source.file, skip_bad_rows=True)),
+                )
+            yield History(table, table.events(replace(draft.settings.fields, extra=extra))), draft, source
 
 
 def _read(past: History, draft: Settings, source: Origin) -> tuple[Events, list[str]]:

@@ -1,11 +1,11 @@
-"""JSON objects: the values of messages, the lines of a file, or the elements of one array."""
+"""JSON objects: messages, the lines of a file, the elements of an array, or GeoJSON's features."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from consumers.formats.format import Chunk, Format
 from consumers.formats.sql import connect, path_literal
+from incdbscan import InputError
 from incdbscan.stream import Wanted, dicts_to_table
 
 Object = dict[str, Any]
@@ -20,6 +21,7 @@ Object = dict[str, Any]
 WHOLE_OBJECT = "\0"  # as a column's name: the object's own text
 CHUNK_BYTES = 1 << 22
 SAMPLE_OBJECTS = 1000
+BATCH_OBJECTS = 8000
 MAX_NAME_LENGTH = 300  # which bounds the depth of the search for names
 STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')
 
@@ -69,13 +71,23 @@ def leaves(fields: Object, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + name, value
 
 
+class FeatureCollection(msgspec.Struct):
+    features: list[msgspec.Raw]
+
+
 class JsonFile(Format):
     lists_all_columns = False  # only those of the first objects
 
-    def __init__(self, path: Path, name: str, in_array: bool, scratch: Path) -> None:
-        self._path, self._name, self._in_array, self._scratch = path, name, in_array, scratch
+    def __init__(
+        self, path: Path, name: str, unit: Literal["line", "object", "feature"], scratch: Path
+    ) -> None:
+        self._path, self.name, self._unit, self._scratch = path, name, unit, scratch
         sample = parse_objects(next(self._texts(), [])[:SAMPLE_OBJECTS])[0]
         self.columns = list(dict.fromkeys(name for each in sample for name, _ in leaves(each)))
+
+    @property
+    def everything(self) -> list[str]:
+        return [WHOLE_OBJECT]
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         start, fields = 0, wanted._replace(names=tuple(name for name in wanted.names if name != WHOLE_OBJECT))
@@ -85,7 +97,7 @@ class JsonFile(Format):
             usable[list(flaws)] = False
             if flaws := {row: cause for row, cause in flaws.items() if texts[row].strip()}:
                 self.note_flaws(
-                    len(flaws), f"{self.place(start + min(flaws))} of {self._name}: {flaws[min(flaws)]}"
+                    len(flaws), f"{self.place(start + min(flaws))} of {self.name}: {flaws[min(flaws)]}"
                 )
             table = objects_to_table(objects, texts, fields)
             if WHOLE_OBJECT in wanted.names:
@@ -94,16 +106,28 @@ class JsonFile(Format):
             start += len(texts)
 
     def place(self, row: int) -> str:
-        return f"{'object' if self._in_array else 'line'} {row + 1}"
+        return f"{self._unit} {row + 1}"
 
     def _texts(self) -> Iterator[list[bytes]]:
-        if not self._in_array:
+        if self._unit == "line":
             with self._path.open("rb") as file:
                 yield from iter(lambda: file.readlines(CHUNK_BYTES), [])
-            return
+        else:
+            yield from self._elements() if self._unit == "object" else self._features()
+
+    def _features(self) -> Iterator[list[bytes]]:
+        """GDAL would fetch a `crs` that is given as a link, and would round ids."""
+        try:
+            features = msgspec.json.decode(self._path.read_bytes(), type=FeatureCollection).features
+        except (msgspec.MsgspecError, RecursionError) as error:
+            raise InputError(f"{self.name} is not one GeoJSON FeatureCollection: {error}") from error
+        for start in range(0, len(features), BATCH_OBJECTS):
+            yield list(map(bytes, features[start : start + BATCH_OBJECTS]))
+
+    def _elements(self) -> Iterator[list[bytes]]:
         with closing(connect(self._scratch)) as database:
             elements = (
                 f"read_json_objects({path_literal(self._path)}, format = 'array', hive_partitioning = false)"
             )
-            for batch in database.sql(f"FROM {elements}").to_arrow_reader(8 * SAMPLE_OBJECTS):
+            for batch in database.sql(f"FROM {elements}").to_arrow_reader(BATCH_OBJECTS):
                 yield batch.column(0).cast(pa.binary()).to_pylist()

@@ -1,7 +1,7 @@
 """A file's rows as JSON messages that read back as the same events, whatever the reader's formats."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -9,10 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from consumers.event_file import EventFile
-from consumers.formats.delimited import Delimited
-from consumers.formats.json_objects import WHOLE_OBJECT, JsonFile, Object, parse_objects
+from consumers.formats.json_objects import WHOLE_OBJECT, Object, parse_objects
 from consumers.kafka.publishing import Outgoing
-from incdbscan.stream import OPERATION, Events, Fields, NameIndex, infer_formats, is_text, read_numbers
+from incdbscan.stream import (
+    OPERATION,
+    PROPERTIES,
+    Events,
+    Fields,
+    NameIndex,
+    infer_formats,
+    is_text,
+    read_numbers,
+)
 
 JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d\d?)?")
 
@@ -21,24 +29,20 @@ _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 
 def file_messages(file: EventFile, fields: Fields) -> Iterator[Outgoing]:
     """Each row with every column, in the order of a replay, and keyed by its key or else its id."""
-
-    def everything() -> list[str]:
-        return [WHOLE_OBJECT] if isinstance(file.format, JsonFile) else file.format.columns
-
-    chunks, decimals = file.load(fields.wanted, everything), {}
-    if isinstance(
-        file.format, Delimited
-    ):  # any column may become a feature later, so its numbers are read too
+    chunks, decimals = file.load(fields.wanted, lambda: file.format.everything), {}
+    if file.format.text_only:  # any column may become a feature later, so its numbers are read too
         names = tuple(name for name in file.format.columns if file.format.columns.count(name) == 1)
         every = infer_formats([chunk.table for chunk in chunks], Fields(names), file.format.decimal)
         decimals = dict(zip(names, every.decimals, strict=True))
 
     def values(table: pa.Table, events: Events) -> pa.Array:
         named = _named_fields(events, fields)
-        objects = _objects(table.take(events.positions), named, decimals)
+        objects = _objects(table.take(events.positions), named, decimals, file.format.partitions)
         for name, column in named.items():
             for each, value in zip(objects, column, strict=True):
                 each[name] = value
+                if isinstance(inner := each.get(PROPERTIES), dict) and name in inner and "geometry" in each:
+                    inner[name] = value  # A GeoJSON feature's property hides the other.
         operations = np.where(events.ticks, "tick", "delete")
         for row in np.flatnonzero(~events.inserts).tolist():
             objects[row] |= dict.fromkeys(fields.features) | {OPERATION: str(operations[row])}
@@ -59,6 +63,7 @@ def _named_fields(events: Events, fields: Fields) -> dict[str, list[Any]]:
     named = {
         name: (part if part.shape[1] > 1 else part[:, 0]).tolist()
         for name, part in zip(fields.features, parts, strict=False)
+        if name != fields.position  # As an array, it would not say which is the latitude.
     }
     for name, texts in ((fields.id, events.ids), (fields.key, events.keys)):
         if name is not None and texts is not None:
@@ -69,9 +74,15 @@ def _named_fields(events: Events, fields: Fields) -> dict[str, list[Any]]:
     return named
 
 
-def _objects(table: pa.Table, named: dict[str, list[Any]], decimals: dict[str, str | None]) -> list[Object]:
+def _objects(
+    table: pa.Table, named: dict[str, list[Any]], decimals: dict[str, str | None], partitions: Sequence[str]
+) -> list[Object]:
     if WHOLE_OBJECT in table.schema.names:
-        return parse_objects(table[WHOLE_OBJECT].to_pylist(), msgspec.Raw)[0]
+        objects = parse_objects(table[WHOLE_OBJECT].to_pylist(), msgspec.Raw)[0]
+        for name in set(partitions).intersection(table.schema.names):
+            for each, value in zip(objects, table[name].to_pylist(), strict=True):
+                each.setdefault(name, value)
+        return objects
     names = NameIndex(table.schema.names)
     replaced = {names.find(name) for name in named}
     columns = {

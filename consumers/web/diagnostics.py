@@ -1,6 +1,5 @@
 """Charts of the measurements behind a suggestion."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,11 @@ from plotly.subplots import make_subplots
 
 from incdbscan import Floats, Ints
 from incdbscan.plotting import ACCENT, ALERT, INK, MUTED, PALETTE, chart, colour_numbers, styled
-from incdbscan.tuning import Evidence, Suggestion, distance_text
+from incdbscan.tuning import Suggestion, distance_text
 
 CURVE_POINTS = 1_000
 HEADROOM = 4  # Charts of distances end at this multiple of eps, or the strays would flatten them.
+MARGIN = 1.02  # so that a range of one value shows
 CHOICE = {"line_color": ALERT, "line_dash": "dash", "line_width": 1.5, "opacity": 1}
 
 
@@ -36,46 +36,37 @@ def k_distance_chart(suggestion: Suggestion, metric: str) -> go.Figure:
 
 
 def trials_chart(suggestion: Suggestion, metric: str) -> go.Figure:
-    trials, plateau = suggestion.evidence.trials, suggestion.evidence.plateau
-    eps = [trial.eps for trial in trials]
-    figure = styled(make_subplots(2, 1, shared_xaxes=True, vertical_spacing=0.08))
-    clusters, noise = [trial.clusters for trial in trials], [trial.noise for trial in trials]
-    common = {"x": eps, "mode": "lines+markers", "col": 1}
-    figure.add_scatter(y=clusters, name="clusters", line={"color": ACCENT, "shape": "hvh"}, row=1, **common)
-    figure.add_scatter(y=noise, name="noise", line_color=MUTED, row=2, **common)
-    if plateau is not None:
-        figure.add_vrect(plateau.low, plateau.high, fillcolor=ACCENT, opacity=0.1, line_width=0)
+    evidence = suggestion.evidence
+    eps = sorted(trial.eps for trial in evidence.trials)
+    figure = styled(make_subplots(3, 1, shared_xaxes=True, vertical_spacing=0.06))
+    for k in sorted({trial.k for trial in evidence.trials}):
+        trials, name = (
+            [trial for trial in evidence.trials if trial.k == k],
+            f"min_samples {evidence.min_samples(k)}",
+        )
+        line = {"color": ACCENT if k == evidence.k else MUTED}
+        common = {"x": [trial.eps for trial in trials], "name": name, "legendgroup": name, "line": line}
+        for row, measure in enumerate(("score", "clusters", "noise"), 1):
+            heights = [getattr(trial, measure) for trial in trials]
+            figure.add_scatter(y=heights, mode="lines", showlegend=row == 1, row=row, col=1, **common)
+    for plateau in filter(None, (evidence.plateau, *evidence.runners_up)):
+        shade = ACCENT if plateau is evidence.plateau else MUTED
+        figure.add_vrect(
+            plateau.low / MARGIN, plateau.high * MARGIN, fillcolor=shade, opacity=0.15, line_width=0
+        )
     figure.add_vline(suggestion.eps, **CHOICE)
     # On a logarithmic axis Plotly places a line by its value, but a text by its logarithm.
     caption = {"text": _eps_text(suggestion.eps, metric), "font_color": ALERT, "showarrow": False}
     figure.add_annotation(x=np.log10(suggestion.eps), y=1, yref="paper", yanchor="bottom", **caption)
-    figure.update_yaxes(title="clusters over 1%", rangemode="tozero", dtick=max(clusters) // 6 + 1, row=1)
-    figure.update_yaxes(title="noise", tickformat=".2~%", rangemode="tozero", row=2)
+    figure.update_yaxes(title="score", rangemode="tozero", row=1)
+    figure.update_yaxes(title="clusters", rangemode="tozero", row=2)
+    figure.update_yaxes(title="noise", tickformat=".2~%", rangemode="tozero", row=3)
     figure.update_xaxes(
         type="log", tickformat=".3~s" if metric == "geo" else ".3~g", ticksuffix=_unit(metric)
     )
     if eps[-1] > 20 * eps[0]:
         figure.update_xaxes(dtick="D2", minorloglabels="complete")  # at 1, 2 and 5 only
-    return figure.update_xaxes(title="eps", row=2).update_layout(height=460, showlegend=False)
-
-
-def histogram_chart(evidence: Evidence) -> go.Figure:
-    """Bins are drawn equally wide, though each holds more counts than the one before."""
-    edges, heights, valley = evidence.histogram.edges, evidence.histogram.heights, evidence.histogram.valley
-    names = [f"{low}" if low + 1 == high else f"{low}–{high - 1}" for low, high in pairwise(edges)]
-    figure = chart("neighbours, the point itself included", "share of the points")
-    shades = np.where(edges[1:] > evidence.k, ACCENT, MUTED)
-    figure.add_bar(
-        x=names, y=heights / heights.sum(), marker_color=shades, hovertemplate="%{x}: %{y}<extra></extra>"
-    )
-    at_k = np.interp(evidence.k, edges, np.arange(len(edges))) - 0.5
-    figure.add_vline(float(at_k), **_captioned(f"core from {evidence.k}", "top"))
-    if valley is not None:
-        place = int(edges.searchsorted(valley))
-        figure.add_annotation(
-            x=place, y=heights[place] / heights.sum(), text="valley", ax=-24, ay=-48, arrowhead=2
-        )
-    return figure.update_xaxes(type="category").update_yaxes(tickformat=".1~%")
+    return figure.update_xaxes(title="eps", row=3).update_layout(height=620)
 
 
 def reachability_chart(reachability: Floats, labels: Ints, eps: float, metric: str) -> go.Figure:
@@ -96,11 +87,11 @@ def _eps_text(eps: float, metric: str) -> str:
     return f"eps = {distance_text(eps, metric)}"
 
 
-def _captioned(text: str, position: str = "top left") -> dict[str, Any]:
+def _captioned(text: str) -> dict[str, Any]:
     """The style of a line that marks a choice."""
     return CHOICE | {
         "annotation": {"text": text, "font_color": ALERT, "bgcolor": "#fff"},
-        "annotation_position": position,
+        "annotation_position": "top left",
     }
 
 

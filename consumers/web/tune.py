@@ -14,7 +14,7 @@ from consumers.web.charts import coordinate_names
 from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
 from incdbscan import Floats, Role
 from incdbscan.plotting import MAX_POINTS, Dots, Projection, View, draw, literal, styled
-from incdbscan.tuning import Tuning, distance_text, sample, share_text
+from incdbscan.tuning import Evidence, Tuning, distance_text, sample, share_text
 
 if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
     from consumers.comparison import Comparison
@@ -26,8 +26,7 @@ def write_tune_page(
     sections = [
         Section("The suggestion", [*_suggestion(tuning), Code(config)]),
         Section("The clusters", list(_clusters(tuning))),
-        Section("Why this eps", list(_why_eps(tuning))),
-        Section("Why this min_samples", list(_why_min_samples(tuning))),
+        Section("Why this eps and min_samples", list(_why_eps(tuning))),
     ]
     if comparison is not None:
         sections.append(Section("Other methods", list(_other_methods(comparison, tuning))))
@@ -39,7 +38,7 @@ def _suggestion(tuning: Tuning) -> Iterator[Block]:
     figures = {
         "eps": distance_text(suggestion.eps, tuning.settings.metric),
         "min_samples": f"{suggestion.min_samples:,}",
-        "clusters over 1%": f"{suggestion.clusters:,}",
+        "clusters of 1% or more": f"{suggestion.clusters:,}",
         "noise": share_text(suggestion.noise),
     }
     if tuning.alerts is not None:
@@ -66,24 +65,36 @@ def _clusters(tuning: Tuning) -> Iterator[Block]:
 def _why_eps(tuning: Tuning) -> Iterator[Block]:
     suggestion, metric = tuning.suggestion, tuning.settings.metric
     yield (
-        "A point's k-distance is the eps from which it is core. Points in clusters have small ones and stray "
-        "points large ones, so the sorted curve bends where the clusters end."
+        "The score is persistence² × share of the points clustered × √entropy of the cluster sizes. A "
+        "cluster has full persistence if it stays apart from the others while eps grows by 40%."
+    )
+    if suggestion.evidence.plateau is None:
+        yield "No score is convincing, so there is no range to choose from."
+    else:
+        yield "The highest score picks the shaded range, over which the number of clusters holds still."
+    yield charts.trials_chart(suggestion, metric)
+    if suggestion.evidence.runners_up:
+        yield "The runners-up at other scales, shaded grey:"
+        yield _runners_up(suggestion.evidence, metric)
+    yield (
+        "A point's k-distance is the eps from which it is core, so the sorted curve bends where the clusters "
+        "end. Within a range, eps lies as near to this knee as it can once the clusters have filled out."
     )
     yield charts.k_distance_chart(suggestion, metric)
-    shaded = " (shaded)" if suggestion.evidence.plateau else ""
-    yield f"A good eps lies where the number of clusters holds still{shaded} and little noise is left."
-    yield charts.trials_chart(suggestion, metric)
 
 
-def _why_min_samples(tuning: Tuning) -> Iterator[Block]:
-    evidence = tuning.suggestion.evidence
-    eps = distance_text(evidence.histogram.eps, tuning.settings.metric)
-    valley = "min_samples should be no lower than the first valley, which parts stray points from the rest."
-    if evidence.histogram.valley is None:
-        valley = "No valley parts stray points from the rest here, so the dimension decides."
-    sampled = f" Counts are within a sample of 1 in {evidence.thinning:.3g}." if evidence.thinning > 1 else ""
-    yield f"How many neighbours points have within {eps}. {valley}{sampled}"
-    yield charts.histogram_chart(evidence)
+def _runners_up(evidence: Evidence, metric: str) -> TableBlock:
+    rows = [
+        [
+            distance_text(best.eps, metric),
+            f"{evidence.min_samples(best.k):,}",
+            f"{best.clusters}",
+            share_text(best.noise),
+            f"{score:.2f}",
+        ]
+        for _, _, score, best in evidence.runners_up
+    ]
+    return TableBlock(["eps", "min_samples", "clusters", "noise", "score"], rows)
 
 
 def _other_methods(comparison: "Comparison", tuning: Tuning) -> Iterator[Block]:

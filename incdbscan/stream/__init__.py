@@ -4,14 +4,17 @@
 admission, the scale buffer, lags, and the engine's steps with their alerts. `records` presents the result.
 """
 
-from incdbscan.stream.columns import Wanted, column_finder, dicts_to_table, is_array, is_text
+from incdbscan.stream.columns import NOT_TEXT, Wanted, column_finder, dicts_to_table, is_array, is_text
 from incdbscan.stream.config import COMMAND_OPTIONS, make_settings, parse_settings, read_config
+from incdbscan.stream.contents import Content, column_contents
 from incdbscan.stream.debezium import OPERATION, WRAPPERS, envelope_names, row_names
 from incdbscan.stream.events import Events, Refusal, Rows, Times
 from incdbscan.stream.fields import EventReader
-from incdbscan.stream.inference import AmbiguousTimeError, infer_formats, numeric_shares
-from incdbscan.stream.names import NameIndex, folded, shown
+from incdbscan.stream.geojson import PROPERTIES, property_names
+from incdbscan.stream.inference import AmbiguousTimeError, infer_formats
+from incdbscan.stream.names import NameIndex, folded, parts_of, shown
 from incdbscan.stream.numbers import read_numbers
+from incdbscan.stream.positions import position_names
 from incdbscan.stream.processing import Situation
 from incdbscan.stream.records import ALERT_KINDS, RECORD_KINDS, Records, record_schema
 from incdbscan.stream.settings import FITTED_SCALES, Fields, Settings
@@ -26,10 +29,13 @@ __all__ = [
     "ALERT_KINDS",
     "COMMAND_OPTIONS",
     "FITTED_SCALES",
+    "NOT_TEXT",
     "OPERATION",
+    "PROPERTIES",
     "RECORD_KINDS",
     "WRAPPERS",
     "AmbiguousTimeError",
+    "Content",
     "EventReader",
     "Events",
     "Fields",
@@ -43,6 +49,7 @@ __all__ = [
     "Stream",
     "Times",
     "Wanted",
+    "column_contents",
     "column_finder",
     "dicts_to_table",
     "envelope_names",
@@ -52,9 +59,11 @@ __all__ = [
     "is_array",
     "is_text",
     "make_settings",
-    "numeric_shares",
     "parse_duration",
     "parse_settings",
+    "parts_of",
+    "position_names",
+    "property_names",
     "read_config",
     "read_numbers",
     "read_times",

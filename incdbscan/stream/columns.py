@@ -1,7 +1,8 @@
 """Named fields as Arrow columns, from a table, a data frame or a list of dicts.
 
-A name may be spelt in another case, and `a.b` may be `b` inside `a`, or an array's element. Each dict is
-searched on its own, so its neighbours in a batch never change what is found in it.
+A name may be spelt in another case, and `a.b` may be `b` inside `a`, or an array's element. A time
+`a,b` may be `a` and `b` joined. Each dict is searched on its own, so its neighbours in a batch never change
+what is found in it.
 """
 
 import functools
@@ -19,7 +20,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from incdbscan.stream.debezium import WRAPPERS, Finder, flat_columns, flat_objects
-from incdbscan.stream.names import NameIndex, element_index, nestings
+from incdbscan.stream.geojson import are_features, flat_feature, flat_feature_columns
+from incdbscan.stream.names import NameIndex, element_index, nestings, parts_of
 from incdbscan.stream.texts import TEXT
 
 NOT_TEXT = "\N{REPLACEMENT CHARACTER}"  # marks what no id may be, as it marks bytes that are not UTF-8
@@ -33,6 +35,10 @@ class Wanted(NamedTuple):
     verbatim: Collection[str] = ()  # those in which a number is a name, so that 1.1 and 1.10 differ
     arrays: Collection[str] = ()  # those that may hold an array
 
+    def parts(self, name: str) -> list[str]:
+        """Only a time may be spread over several fields."""
+        return [] if name in self.arrays or name in self.verbatim else parts_of(name)
+
 
 def is_array(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
@@ -43,10 +49,30 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def column_finder(table: pa.Table | pa.RecordBatch, wanted: Wanted, source: str) -> Finder:
-    """Finds a table's columns by name, also those inside Debezium's envelopes."""
+    """Finds a table's columns by name, also those inside Debezium's envelopes and GeoJSON's features."""
     names = table.schema.names
     find = functools.partial(find_column, NameIndex(names, source), table.column)
-    return find if WRAPPERS.isdisjoint(names) else flat_columns(find, wanted.verbatim)
+    flat = flat_feature_columns(find) if are_features(names) else find
+    return joining(flat if WRAPPERS.isdisjoint(names) else flat_columns(flat, wanted.verbatim), wanted)
+
+
+def joining(find: Finder, wanted: Wanted) -> Finder:
+    """Also finds `Date,Time`, if no column has that name."""
+
+    def find_joined(name: str) -> pa.Array | None:
+        parts = list(map(find, wanted.parts(name))) if (column := find(name)) is None else []
+        return _joined(parts) if parts and all(part is not None for part in parts) else column
+
+    return find_joined
+
+
+def _joined(parts: Sequence[pa.Array]) -> pa.Array:
+    """With spaces between them. Workbooks and frames give a date the time 00:00:00, which is dropped."""
+    texts = [
+        pa.nulls(len(part), TEXT) if pa.types.is_nested(part.type) else part.cast(TEXT) for part in parts
+    ]
+    texts[0] = pc.replace_substring_regex(texts[0], r"[T ]00:00:00(\.0*)?Z?$", "")
+    return pc.binary_join_element_wise(*texts, pa.scalar(" ", TEXT))
 
 
 def find_column(names: NameIndex, column_at: Callable[[int], Any], name: str) -> pa.Array | None:
@@ -100,6 +126,10 @@ def dicts_to_table(
     """A column for each name. `as_written` gives the same objects with fractions as text."""
     fields, columns = _flat_fields(objects, wanted), {}
     for name in wanted.names:
+        if parts := wanted.parts(name):
+            whole, *pieces = (to_column(fields.values(each), verbatim=True) for each in (name, *parts))
+            columns[name] = pc.coalesce(whole.cast(TEXT), _joined(pieces))
+            continue
         if "." not in name and not fields.names.alike(name):
             columns[name] = pa.nulls(len(objects), TEXT)
             continue
@@ -112,7 +142,9 @@ def dicts_to_table(
 
 
 def _flat_fields(objects: Sequence[dict[Any, Any]], wanted: Wanted) -> "_Fields":
-    if WRAPPERS.isdisjoint((fields := _Fields(objects)).keys):
+    if are_features((fields := _Fields(objects)).keys):
+        fields = _Fields(objects := list(map(flat_feature, objects)))
+    if WRAPPERS.isdisjoint(fields.keys):
         return fields
     return _Fields(flat_objects(objects, wanted.verbatim, lambda rows, name: _Fields(rows).values(name)))
 

@@ -21,7 +21,8 @@ COMMAND_OPTIONS = frozenset(
     """alerts bootstrap_servers client compare config dead_letters final from group input jobs kafka log_level
     max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild
     registry replication_factor report save scheduler schema_registry seed skip_bad_rows snapshot_events split
-    state_topic stop_at_end topic truth until write_config write_events""".split()  # noqa: SIM905
+    state_topic stop_at_end topic truth until write_config write_events
+    encoding no_header sheet""".split()  # noqa: SIM905
 )
 
 
@@ -141,6 +142,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "scale": _scale,
     "emit": lambda value: tuple(name for name in _names(value) if name != "none"),
     "max_future": parse_duration,
+    "missing": lambda value: tuple(map(_number, _names(value))),
     "debezium": _boolean,
     "baseline": _file_content,
 }

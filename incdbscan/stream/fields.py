@@ -8,23 +8,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from incdbscan.engine.arrays import Floats, Ints, Mask
+from incdbscan.engine.arrays import Floats, Mask
 from incdbscan.errors import InputError
-from incdbscan.stream import debezium
+from incdbscan.stream import debezium, geojson
 from incdbscan.stream.columns import (
     NOT_TEXT,
     column_finder,
     dicts_to_table,
     frame_column,
-    is_array,
     is_text,
+    joining,
     to_column,
 )
 from incdbscan.stream.debezium import DELETED, OPERATION, WRAPPERS, Finder
 from incdbscan.stream.events import Events, Refusal, Times
+from incdbscan.stream.features import Faults, cell_text, marked_as_missing, read_feature, read_position
 from incdbscan.stream.kernels.state import NO_TIME, TICK
 from incdbscan.stream.names import NameIndex, folded, shown
-from incdbscan.stream.numbers import fits, read_numbers
+from incdbscan.stream.numbers import fits
 from incdbscan.stream.settings import Fields
 from incdbscan.stream.texts import TEXT, Texts
 from incdbscan.stream.times import read_one_time, read_times, time_fault
@@ -35,15 +36,13 @@ HEX_DIGITS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
 MARKS = frozenset({OPERATION, DELETED})
 FIRST_ROW = np.zeros(1, np.int64)
 
-Faults = dict[int, str]  # why a row is no event; the first reason found stays
-
 
 class EventReader:
     """Turns rows into `Events`. A feature may be an array, whose length the first readable event fixes."""
 
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
-        self.widths: tuple[int, ...] | None = None
+        self.widths: tuple[int, ...] | None = (2,) if fields.position else None
 
     def read(
         self, rows: Any, timestamps: Times | None = None, source: str = "the table"
@@ -77,7 +76,10 @@ class EventReader:
             events.kinds = ticks.astype(np.uint8) * TICK
             if not fields.timed:
                 faults.update(dict.fromkeys(np.flatnonzero(ticks).tolist(), "a tick needs `time`"))
-        events.points, events.widths = self._read_points(columns, deletes, faults), self.widths
+        events.points, events.widths = self._read_points(columns, find, deletes, faults), self.widths
+        for row, reason in marked_as_missing(events.points, fields):
+            if not deletes[row]:
+                faults.setdefault(row, reason)
         events.extra = {name: read_text(columns[name]) for name in fields.extra}
         debezium.explain(operations, faults)
         refusals = [Refusal(row, "invalid", reason) for row, reason in sorted(faults.items())]
@@ -93,12 +95,16 @@ class EventReader:
             or not PLAIN_NUMBERS.issuperset(map(type, values))
         ):
             return None
-        if not _is_insert(event, fields.heeds_flat_deletes):
+        if geojson.PROPERTIES in event or not _is_insert(event, fields.heeds_flat_deletes):
             return None
         try:
             events = Events(np.array([values], np.float64), FIRST_ROW, widths=self.widths)
             events.ids, events.keys = _plain_name(event, fields.id), _plain_name(event, fields.key)
         except (OverflowError, ValueError):
+            return None
+        if (fields.missing or (fields.geo and abs(values[0]) > 90)) and any(
+            marked_as_missing(events.points, fields)
+        ):
             return None
         if fields.timed:
             time = (
@@ -124,7 +130,7 @@ class EventReader:
         column = pa.array(timestamps) if name is None else columns[name]
         times = read_times(column, time_format)
         for row in np.flatnonzero(times == NO_TIME).tolist():
-            if cell := _cell_text(column, row):
+            if cell := cell_text(column, row):
                 faults.setdefault(
                     row, f"the time {shown(cell)} {time_fault(column[row : row + 1], time_format)}"
                 )
@@ -132,9 +138,13 @@ class EventReader:
                 faults.setdefault(row, "its time is missing")
         return times.view("datetime64[us]")
 
-    def _read_points(self, columns: dict[str, pa.Array], deletes: Mask, faults: Faults) -> Floats:
+    def _read_points(
+        self, columns: dict[str, pa.Array], find: Finder, deletes: Mask, faults: Faults
+    ) -> Floats:
+        if (position := self.fields.position) is not None:
+            return read_position(position, columns[position], find, deletes, faults)
         features = [
-            _read_feature(name, columns[name], decimal, deletes, faults)
+            read_feature(name, columns[name], decimal, deletes, faults)
             for name, decimal in zip(self.fields.features, self.fields.decimals, strict=True)
         ]
         usable = ~deletes
@@ -179,9 +189,10 @@ def _open(rows: Any, fields: Fields, source: str) -> tuple[int, Sequence[object]
     """The number of rows, the names of the columns, and a function that finds one."""
     if hasattr(rows, "iloc"):  # pandas, where a named index counts as a column
         frame = rows.reset_index([name for name in rows.index.names if name and name not in rows] or [])
-        if not _holds_envelopes(frame):
+        if not (_holds_envelopes(frame) or geojson.are_features(frame.columns)):
             names = NameIndex(frame.columns, source)
-            return len(frame), frame.columns, functools.partial(frame_column, frame, names, fields.wanted)
+            find = functools.partial(frame_column, frame, names, fields.wanted)
+            return len(frame), frame.columns, joining(find, fields.wanted)
         rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
     if hasattr(rows, "__arrow_c_stream__") or isinstance(rows, pa.RecordBatch):
         table = rows if isinstance(rows, pa.Table | pa.RecordBatch) else pa.table(rows)
@@ -261,40 +272,3 @@ def _plain_name(event: Mapping[str, Any], field: str | None) -> Texts | None:
     if type(name) not in (str, int) or not 0 < len(name := str(name)) <= MAX_TEXT_LENGTH or NOT_TEXT in name:
         raise ValueError(name)
     return Texts.one(name)
-
-
-def _read_feature(
-    name: str, column: pa.Array, decimal: str | None, deletes: Mask, faults: Faults
-) -> tuple[Floats, Ints | None]:
-    """All the feature's values and, if it is an array, where each row's start."""
-    starts, cells = None, column
-    if is_array(column.type):
-        lengths, cells = pc.list_value_length(column).fill_null(0).to_numpy(), column.flatten()
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        for row in np.flatnonzero((lengths == 0) & ~deletes).tolist():
-            faults.setdefault(row, f"the feature {name!r} is missing")
-    values = read_numbers(cells, decimal)
-    bad = np.flatnonzero(~np.isfinite(values))
-    rows = bad if starts is None else np.searchsorted(starts, bad, "right") - 1
-    for at, row in zip(bad.tolist(), rows.tolist(), strict=True):
-        if not deletes[row] and row not in faults:
-            faults[row] = f"the feature {name!r} {_number_fault(cells, at)}"
-    return values, starts
-
-
-def _number_fault(column: pa.Array, row: int) -> str:
-    cell = _cell_text(column, row)
-    if not cell:
-        return "is missing"
-    if "," in cell and np.isfinite(read_numbers(pa.array([cell]), "comma")[0]):
-        return (
-            f"is {shown(cell)}, which may have a decimal or a thousands comma; give `decimal` point or comma"
-        )
-    return f"is {shown(cell)}, not a finite number"
-
-
-def _cell_text(column: pa.Array, row: int) -> str:
-    """Empty for a value that is missing, as NaN is in pandas."""
-    cell = column[row]
-    value = cell.value if pa.types.is_temporal(column.type) else cell.as_py()
-    return "" if value is None or value != value else str(value).strip().replace(f"{NOT_TEXT} ", "")

@@ -61,21 +61,6 @@ def _column_finder(tables: Sequence[pa.Table], source: str) -> Callable[[str], I
     return columns
 
 
-def numeric_shares(tables: Sequence[pa.Table], names: Sequence[str], decimal: str | None) -> list[float]:
-    """For each column, the share of its rows that hold a number."""
-    columns, rows = _column_finder(tables, "the table"), sum(map(len, tables))
-    decimals = infer_formats(tables, Fields(tuple(names)), decimal).decimals
-    return [
-        sum(
-            np.isfinite(read_numbers(column, mark)).sum()
-            for column in columns(name)
-            if column.type != pa.bool_()
-        )
-        / rows
-        for name, mark in zip(names, decimals, strict=True)
-    ]
-
-
 def infer_formats(
     tables: Sequence[pa.Table],
     fields: Fields,

@@ -28,6 +28,11 @@ def nestings(name: str) -> Iterator[tuple[str, str]]:
     return ((name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == ".")
 
 
+def parts_of(name: str) -> list[str]:
+    """The fields that a name such as `Date,Time` joins. Empty for any other name."""
+    return [part.strip() for part in name.split(",")] if "," in name else []
+
+
 def element_index(name: str) -> int | None:
     return int(name) if name.isascii() and name.isdecimal() and len(name) < 10 else None
 

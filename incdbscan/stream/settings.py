@@ -15,7 +15,9 @@ from incdbscan.engine.metrics import METRICS, Metric
 from incdbscan.errors import InputError
 from incdbscan.stream.columns import Wanted
 from incdbscan.stream.debezium import DELETED, OPERATION
+from incdbscan.stream.names import parts_of
 from incdbscan.stream.numbers import DECIMALS
+from incdbscan.stream.positions import position_names
 from incdbscan.stream.spans import Span, format_span, span_length
 from incdbscan.stream.times import check_time_format
 
@@ -31,7 +33,7 @@ USUAL_SCALE_EVENTS = 10_000
 MAX_SCALE_EVENTS = 100_000_000
 # A saved state can go on with other values of these. The later ones change what the next events do to it.
 STEP_SETTINGS = ("idle", "scale_events")
-FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal", "debezium", *STEP_SETTINGS)
+FREE_SETTINGS = ("emit", "max_future", "time_format", "decimal", "missing", "debezium", *STEP_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Fields:
     decimal: tuple[str, ...] = ()  # one for all features, or one for each
     extra: tuple[str, ...] = ()  # further fields, to be read as text
     debezium: bool | None = None  # whether `d` and `__deleted` mark deletes outside an envelope
+    missing: tuple[float, ...] = ()  # numbers that stand for no value
+    geo: bool = False  # whether the features are a position in degrees
 
     def __post_init__(self) -> None:
         fitting = set(self.decimal) <= set(DECIMALS) and len(self.decimal) in (0, 1, len(self.features))
@@ -57,6 +61,11 @@ class Fields:
     @property
     def decimals(self) -> tuple[str | None, ...]:
         return self.decimal if len(self.decimal) > 1 else (self.decimal or (None,)) * len(self.features)
+
+    @cached_property
+    def position(self) -> str | None:
+        """The one feature that holds a latitude and a longitude."""
+        return self.features[0] if self.geo and len(self.features) == 1 else None
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -72,7 +81,8 @@ class Fields:
     def wanted(self) -> Wanted:
         verbatim = {name for name in (self.id, self.key, *self.extra) if name is not None}
         marks = [OPERATION, DELETED] if self.heeds_flat_deletes else [OPERATION]
-        return Wanted(tuple(dict.fromkeys([*self.required, *marks])), verbatim, set(self.features))
+        parts = [*parts_of(self.time or ""), *(position_names(self.position) if self.position else ())]
+        return Wanted(tuple(dict.fromkeys([*self.required, *parts, *marks])), verbatim, set(self.features))
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,7 @@ class Settings:
     idle: Span | Literal["never"] | None = None
     time_format: str | None = None
     decimal: tuple[str, ...] = ()
+    missing: tuple[float, ...] = ()
     debezium: bool | None = None
     baseline: bytes | None = dataclasses.field(default=None, repr=False)
 
@@ -114,8 +125,8 @@ class Settings:
 
     @cached_property
     def fields(self) -> Fields:
-        named = self.features, self.id, self.time, self.key
-        return Fields(*named, self.timed, self.time_format, self.decimal, debezium=self.debezium)
+        named = self.features, self.id, self.time, self.key, self.timed, self.time_format, self.decimal
+        return Fields(*named, debezium=self.debezium, missing=self.missing, geo=self.metric == "geo")
 
     @property
     def warm_up_span(self) -> Span:
@@ -179,7 +190,10 @@ class Settings:
         if self.scale_events is not None:
             _require_count("scale_events", self.scale_events, MAX_SCALE_EVENTS)
         if self.metric in SPHERE_METRICS:
-            _require(width == 2, f"`metric` {self.metric} needs two `features`: latitude, then longitude")
+            _require(
+                width == 2 or self.fields.position is not None,
+                f"`metric` {self.metric} needs two `features`: latitude, then longitude",
+            )
             _require(
                 self.scale is None and self.lags == 1,
                 f"`metric` {self.metric} takes neither `scale` nor `lags`",

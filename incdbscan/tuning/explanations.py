@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from incdbscan.tuning.curves import CLEAR_KNEE
-from incdbscan.tuning.results import Evidence, Trial
+from incdbscan.tuning.results import Evidence, Plateau, Trial
 from incdbscan.tuning.survey import Metric
 
-DWARFING = 1.2  # the variety when one cluster has nine in ten of the clustered points
-FRAGILE_RATIO = 1.2
+CLEAR_KNEE = 0.35
+DWARFING = 0.9  # of the clustered points, in one cluster
+FRAGILE_RATIO = 1.1
 UNEVEN_RATIO = 6.0  # A Gaussian cluster's own k-distances differ by about 3.
 DRIFT_RATIO = 3.0
 MANY_COPIES = 0.1
@@ -40,8 +40,6 @@ class Story:
     evidence: Evidence
     chosen: Trial
     metric: Metric
-    first_k: int
-    min_samples: int
     asked_eps: float | None
     asked_min_samples: int | None
     asked_noise: float | None
@@ -49,9 +47,10 @@ class Story:
     def reasons(self) -> tuple[str, ...]:
         outcome = (
             f"Expect {share_text(self.chosen.noise)} noise, and {counted(self.chosen.clusters, 'cluster')} "
-            f"of over 1% of the points, holding {share_text(self.chosen.covered)} in all."
+            f"of at least 1% of the points, holding {share_text(self.chosen.covered)} in all."
         )
-        return (self._measured(), self._why_min_samples(), *self._copies(), self._why_eps(), outcome)
+        others = map(self._runner_up, self.evidence.runners_up)
+        return (self._measured(), self._why_min_samples(), *self._copies(), self._why_eps(), outcome, *others)
 
     def warnings(self) -> tuple[str, ...]:
         return (*self._cluster_doubts(), *self._density_doubts(), *self._noise_doubts())
@@ -64,17 +63,14 @@ class Story:
         return f"Measured on {windows}{span} points{sampled}."
 
     def _why_min_samples(self) -> str:
-        if self.asked_min_samples is not None:
-            return f"min_samples = {self.min_samples}, as given."
-        k, valley = self.evidence.k, self.evidence.histogram.valley
-        why = f"the dimension and the number of points ask for {self.first_k}"
-        if k > self.first_k:
-            why += f", but the first valley of the neighbour counts, past the stray points, lies at {k}"
-        elif valley is not None and valley <= k:
-            why += f", which is clear of the first valley of the neighbour counts, at {valley}"
-        if self.min_samples != k:
-            why += f". {k} neighbours in the sample stand for {self.min_samples} among all the points"
-        return f"min_samples = {self.min_samples}: {why}."
+        k, min_samples = self.chosen.k, self.evidence.min_samples(self.chosen.k)
+        tried = sorted({trial.k for trial in self.evidence.trials})
+        why = "as given" if self.asked_min_samples else "as usual for so many points"
+        if len(tried) > 1 and self.evidence.plateau:
+            why = f"the better of {tried[0]} and {tried[1]}"
+        elif min_samples != k and not self.asked_min_samples:
+            why = f"which {k} neighbours in the sample stand for"
+        return f"min_samples = {min_samples}, {why}."
 
     def _copies(self) -> Iterator[str]:
         share = float(np.mean(self.evidence.k_distances == 0))
@@ -91,32 +87,34 @@ class Story:
             return f"eps = {eps}, as given. {knee_lies}."
         if self.asked_noise is not None:
             return f"eps = {eps}: the least that leaves {share_text(self.asked_noise)} noise. {knee_lies}."
-        why = "the knee of the k-distances."
-        if self.chosen.eps != self.evidence.knee.distance:
-            clusters = next(t.clusters for t in self.evidence.trials if t.eps == self.evidence.knee.distance)
-            why = (
-                f"clearer than the knee of the k-distances, {knee}, with its {counted(clusters, 'cluster')}."
-            )
-        plateau = self.evidence.plateau
-        if plateau is not None and plateau.low < plateau.high:
-            low, high = self._distance(plateau.low), self._distance(plateau.high)
-            why += f" The number of clusters holds from {low} to {high}."
-        return f"eps = {eps}: {why}"
+        if (plateau := self.evidence.plateau) is None:
+            return f"eps = {eps}: the knee of the k-distances, since no eps gives several clusters that last."
+        return (
+            f"eps = {eps}: the best score, {plateau.score:.2f}, goes to the clusters {self._range(plateau)}. "
+            f"Of the values at which they have filled out, this is the nearest to the knee, {knee}."
+        )
+
+    def _runner_up(self, plateau: Plateau) -> str:
+        best = plateau.best
+        return (
+            f"Also plausible: eps = {self._distance(best.eps)} with min_samples = "
+            f"{self.evidence.min_samples(best.k)}, for {counted(best.clusters, 'cluster')} "
+            f"{self._range(plateau)}, and {share_text(best.noise)} noise (score {plateau.score:.2f})."
+        )
+
+    def _range(self, plateau: Plateau) -> str:
+        low, high = self._distance(plateau.low), self._distance(plateau.high)
+        return f"at {low}" if low == high else f"from {low} to {high}"
 
     def _cluster_doubts(self) -> Iterator[str]:
         plateau, chosen = self.evidence.plateau, self.chosen
-        if self.evidence.knee.sharpness < CLEAR_KNEE:
+        if self.evidence.knee.sharpness < CLEAR_KNEE and plateau is None:
             yield "The k-distances have no clear knee: no gap in density parts clusters from noise."
         if chosen.clusters == 0:
-            yield "No cluster holds over 1% of the points."
-        elif chosen.variety < DWARFING:
+            yield "No cluster holds 1% of the points."
+        elif chosen.largest > DWARFING * chosen.covered:
             nearly = "one cluster" if chosen.clusters == 1 else "one cluster that dwarfs the rest"
-            others = ""
-            if plateau is None:
-                others = " No eps gives several that last."
-            elif plateau.best != chosen:
-                others = f" eps = {self._distance(plateau.best.eps)} gives {plateau.best.clusters}."
-            yield f"This gives {nearly}, which suits finding outliers more than groups.{others}"
+            yield f"This gives {nearly}, which suits finding outliers more than groups."
         elif plateau is not None and chosen == plateau.best and plateau.high < FRAGILE_RATIO * plateau.low:
             yield "The clusters are fragile: their number holds only for a narrow range of eps."
 

@@ -1,4 +1,4 @@
-"""Which columns to cluster, by which metric, and at what scale."""
+"""Which columns to cluster and by which metric, and why the others are left out."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,62 +7,126 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from incdbscan.engine.arrays import Floats
+from incdbscan.engine.inputs import LATITUDES, LONGITUDES
 from incdbscan.errors import InputError
-from incdbscan.stream import Settings
-from incdbscan.stream.scaling import fit_divisors
+from incdbscan.stream import Content, Settings, folded, parts_of
 from incdbscan.tuning.survey import WIDE
 
-LATITUDE = re.compile(r"(.*[._ ])?lat(itude)?", re.IGNORECASE)
-LONGITUDE = re.compile(r"(.*[._ ])?(lon|lng|long|longitude)", re.IGNORECASE)
-NO_MEASUREMENT = re.compile(
-    r"(.*[._ ])?(id|index|timestamp)|time|ts|label|class|cluster|target|truth|anomaly|unnamed: \d+",
-    re.IGNORECASE,
-)
-FIT_ROWS = 100_000
-WILD_SHARE = 0.01
-WILD_RANGES = 1  # how many times the range of the other values a value may lie beyond it
+# By a name's words, in lower case and parted by spaces.
+NO_MEASUREMENT = {
+    "named as an id": r"(.* )?(id|index)|fid|objectid|idx|mmsi|zip|zip ?code|fips|row ?names?|unnamed \d+",
+    "named as a time": r"(.* )?timestamp|time|ts|date ?(time)?",
+    "named as part of a date": r"year|yr|quarter|month|week|(week)?day|doy|hour|minute|(milli|micro)?second",
+    "named as a label": r"label|class|cluster|target|truth|anomaly",
+}
+EMBEDDING = re.compile(r"(.* )?(emb|embeddings?|vec|vectors?)")
+NO_NUMBERS = {"other": "no numbers", "repeated": "the name is repeated"}
+USUAL_SHARE, LEAST_SHARE = 0.9, 0.5  # of the rows that a feature must fill, and a position or a last resort
 
 
-class Spreads(NamedTuple):
-    """How far each feature's values spread, and the ratio of the widest to the narrowest."""
+class Draft(NamedTuple):
+    """What to read a history with: all but `eps` and `min_samples`."""
 
-    divisors: tuple[float, ...]
-    ratio: float
-    widest: int
-    narrowest: int
+    settings: Settings
+    left_out: dict[str, str]  # with the reason for each
+    has_gaps: bool
+
+
+def draft_settings(given: Mapping[str, Any], columns: Mapping[str, Content], truth: str | None) -> Draft:
+    """`columns` is needed only if `given` names no features."""
+    reshaped = given.get("scale") or given.get("lags", 1) > 1
+    metric, names = given.get("metric", "euclidean" if reshaped else None), given.get("features")
+    left_out: dict[str, str] = {}
+    if not names:
+        jobs = {"id": given.get("id"), "time": given.get("time"), "key": given.get("key"), "truth": truth}
+        names, metric, left_out = _choose(columns, jobs, metric)
+    elif metric is None and len(names) == 2 and (place := coordinates(names)):
+        names, metric = place, "geo"
+    elif metric is None and tuple(names) == ("geometry",):
+        metric = "geo"
+    settings = Settings(**{"eps": 1.0, **given, "features": names, "metric": metric or "euclidean"})
+    return Draft(settings, left_out, any(columns[name].share < 1 for name in names if name in columns))
+
+
+def _choose(
+    columns: Mapping[str, Content], jobs: Mapping[str, str | None], metric: str | None
+) -> tuple[tuple[str, ...], str | None, dict[str, str]]:
+    taken = {folded(part): job for job, name in jobs.items() if name for part in (name, *parts_of(name))}
+    unfit = {name: why for name, content in columns.items() if (why := _unfit(name, content, taken))}
+    fit = {name: content for name, content in columns.items() if name not in unfit}
+    names, found_metric, why_not = _best(fit, metric)
+    left_out = {name: unfit.get(name, why_not) for name in columns if name not in names}
+    if not names:
+        raise InputError(
+            f"found no column of numbers to cluster; name some with --features. {left_out_text(left_out)}"
+        )
+    for name, content in fit.items():
+        if name in left_out and content.kind == "number" and not why_not:
+            left_out[name] = _gaps(content)
+    return names, metric or found_metric, {name: why or "no single number" for name, why in left_out.items()}
+
+
+def _unfit(name: str, content: Content, taken: Mapping[str, str]) -> str | None:
+    if folded(name) in taken:
+        return f"the --{taken[folded(name)]}"
+    if content.kind in NO_NUMBERS:
+        return NO_NUMBERS[content.kind]
+    if content.share < LEAST_SHARE:
+        return _gaps(content)
+    return next((why for why, words in NO_MEASUREMENT.items() if re.fullmatch(words, _words(name))), None)
+
+
+def _gaps(content: Content) -> str:
+    return f"filled in only {int(100 * content.share)}% of the rows"
+
+
+def _best(columns: Mapping[str, Content], metric: str | None) -> tuple[tuple[str, ...], str | None, str]:
+    """The features, their metric, and why any others are not needed."""
+    numbers, arrays, places = (
+        [name for name in columns if columns[name].kind == kind] for kind in ("number", "array", "position")
+    )
+    pair = coordinates([name for name in numbers if columns[name].size <= 360])
+    if pair and columns[pair[0]].size <= 90 and metric in (None, "geo", "haversine"):
+        return pair, "geo", "a position is taken alone"
+    if places and metric in (None, "geo"):
+        return (places[0],), "geo", "a position is taken alone"
+    for name in arrays:
+        if columns[name].size > WIDE or EMBEDDING.fullmatch(_words(name)):
+            return (name,), "cosine", "an embedding is taken alone"
+        if name.endswith("coordinates") or not numbers:
+            return (name,), None, "an array is taken alone"
+    return tuple([name for name in numbers if columns[name].share >= USUAL_SHARE] or numbers), None, ""
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def coordinates(names: Sequence[str]) -> tuple[str, str] | None:
-    """The latitude and the longitude among these names, if there is one of each."""
-    latitudes, longitudes = (list(filter(pattern.fullmatch, names)) for pattern in (LATITUDE, LONGITUDE))
-    return (latitudes[0], longitudes[0]) if len(latitudes) == len(longitudes) == 1 else None
+    """A latitude and a longitude whose names are otherwise alike: the plainest, or else the first."""
+    latitudes, longitudes = (
+        {
+            tuple(word for word in words if word not in marks): name
+            for name in names
+            if marks.intersection(words := _words(name).split())
+        }
+        for marks in (LATITUDES, LONGITUDES)
+    )
+    rest = min((rest for rest in latitudes if rest in longitudes), key=len, default=None)
+    return (
+        None if rest is None or latitudes[rest] == longitudes[rest] else (latitudes[rest], longitudes[rest])
+    )
 
 
-def candidates(numeric: Sequence[str], taken: Sequence[str | None], metric: str | None) -> tuple[str, ...]:
-    """The columns worth reading as features, going by their names. `taken` have another job."""
-    others = {name.casefold() for name in taken if name}
-    names = [name for name in numeric if name.casefold() not in others and not NO_MEASUREMENT.fullmatch(name)]
-    if metric in (None, "geo", "haversine") and (place := coordinates(names)):
-        return place
-    if not names:
-        raise InputError("found no column of numbers to cluster; name some with --features")
-    return tuple(names)
-
-
-def useless(points: Floats) -> dict[int, str]:
-    """The columns that measure nothing, each with what it is. Empty if that would be all of them."""
-    found = dict(_useless(points[:: len(points) // FIT_ROWS + 1]))
-    return found if len(found) < points.shape[1] else {}
-
-
-def _useless(points: Floats) -> Iterator[tuple[int, str]]:
+def useless(points: Floats) -> Iterator[tuple[int, str]]:
+    """The columns that measure nothing, each with what it is."""
     for column, values in enumerate(points.T):
         rises = np.diff(values)
         if not rises.any():
             yield column, "constant"
         elif np.isin(values, (0, 1)).all():
             yield column, "a flag"
-        elif (rises == rises[0]).all() and rises[0] > 0 and not (values % 1).any():
+        elif (rises > 0).all() and np.median(rises) == rises.min() and not (values % 1).any():
             yield column, "a counter"
 
 
@@ -72,29 +136,7 @@ def are_embeddings(points: Floats) -> bool:
     return points.shape[1] > WIDE and bool(np.allclose(lengths, 1, atol=0.01))
 
 
-def spreads(points: Floats, method: str, tamed: bool = False) -> Spreads:
-    """The divisors of `--scale method`, to four digits. A constant feature is neither wide nor narrow.
-
-    `tamed` clips wild values first: one 999999 for "missing" would otherwise scale its feature to nothing.
-    """
-    sample = points[:: len(points) // FIT_ROWS + 1]
-    if tamed and len(sample):
-        low, high = np.quantile(sample, [WILD_SHARE, 1 - WILD_SHARE], axis=0, method="closest_observation")
-        sample = np.clip(sample, low - WILD_RANGES * (high - low), high + WILD_RANGES * (high - low))
-    divisors = fit_divisors(sample, method)
-    varying = np.flatnonzero((sample != sample[:1]).any(axis=0))
-    by_spread = varying[np.argsort(divisors[varying])].tolist() or [0]
-    narrowest, widest = by_spread[0], by_spread[-1]
-    rounded = tuple(float(f"{divisor:.4g}") for divisor in divisors)
-    return Spreads(rounded, rounded[widest] / rounded[narrowest], widest, narrowest)
-
-
-def draft_settings(given: Mapping[str, Any], numeric: Sequence[str], truth: str | None) -> Settings:
-    """What to read a history with: all but `eps` and `min_samples`. `numeric` are its columns of numbers."""
-    reshaped = given.get("scale") or given.get("lags", 1) > 1
-    metric = given.get("metric", "euclidean" if reshaped else None)
-    taken = [given.get("id"), given.get("time"), given.get("key"), truth]
-    names = given.get("features") or candidates(numeric, taken, metric)
-    if metric is None and len(names) == 2 and (place := coordinates(names)):
-        names, metric = place, "geo"
-    return Settings(**{"eps": 1.0, **given, "features": names, "metric": metric or "euclidean"})
+def left_out_text(left_out: Mapping[str, str]) -> str:
+    groups = {why: [name for name in left_out if left_out[name] == why] for why in left_out.values()}
+    listed = "; ".join(f"{', '.join(names)} ({why})" for why, names in groups.items())
+    return f"Left out: {listed}." if listed else ""

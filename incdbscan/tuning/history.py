@@ -1,8 +1,10 @@
 """From a history of events to complete settings, with reasons."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from incdbscan.engine.arrays import Floats
 from incdbscan.errors import InputError
@@ -13,14 +15,19 @@ from incdbscan.tuning.alerts import AlertRate, alert_rate
 from incdbscan.tuning.explanations import counted, share_text
 from incdbscan.tuning.method import suggest_for_windows
 from incdbscan.tuning.results import Suggestion
+from incdbscan.tuning.spreads import spreads, suspect_codes, thinned
 from incdbscan.tuning.windows import Window, cut_windows
 
 # Spreads that differ by less than the first factor are left alone, and by more than the second are scaled.
-# In between, thin features may just be the noise around a shape, so the clearer clusters decide.
+# In between, thin features may just be the noise around a shape, so they stay thin if only that gives clusters.
 UNEVEN_SPREADS = 4
 DROWNING_SPREADS = 100
 FREQUENT_ALERTS = 0.005
 MAX_NAMES = 12
+WHY_METRIC = {
+    "geo": "metric = geo: the features are a position.",
+    "cosine": "metric = cosine, as suits embeddings.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,9 @@ class Tuning:
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    def config(self) -> str:
+    def config(self, **others: object) -> str:
         """A file for `--config`, which names `min_samples` even if it is the default."""
-        return self.settings.to_toml(min_samples=self.settings.min_samples)
+        return self.settings.to_toml(min_samples=self.settings.min_samples, **others)
 
     @property
     def example(self) -> Window:
@@ -46,50 +53,77 @@ class Tuning:
         ]
 
 
-def tune(events: Events, draft: Settings, given: Mapping[str, Any], noise: float | None = None) -> Tuning:
+def tune(
+    events: Events, draft: features.Draft, given: Mapping[str, Any], noise: float | None = None
+) -> Tuning:
     """Complete the `draft`, which the events were read with. Options in `given` are the user's, and stay."""
-    reasons = []
+    settings, reasons = draft.settings, []
+    plain = settings.metric not in SPHERE_METRICS and events.points.shape[1] == len(settings.features)
+    codes = suspect_codes(_inserted(events)) if plain else []
     if "features" not in given:
-        events, draft, reason = _drop_useless(events, draft)
-        reasons.append(reason)
-    if "metric" not in given and draft.scale is None and features.are_embeddings(_inserted(events)):
-        draft = replace(draft, metric="cosine")
-        reasons.append("metric = cosine: the rows are wide and of unit length, as embeddings are.")
-    elif "metric" not in given and draft.metric == "geo":
-        reasons.append("metric = geo: the features are named as a latitude and a longitude.")
+        useless = _useless(events, settings, codes) if plain and not isinstance(settings.scale, tuple) else {}
+        events, settings = _without_features(events, settings, useless)
+        left_out = features.left_out_text(draft.left_out | useless)
+        reasons.append(
+            f"features = {_listed(settings.features)}; --features overrides this. {left_out}".rstrip()
+        )
+    events, about_codes = _without_codes(events, settings, codes)
+    if "metric" not in given:
+        if settings.scale is None and features.are_embeddings(_inserted(events)):
+            settings = replace(settings, metric="cosine")
+        reasons += [WHY_METRIC[settings.metric]] if settings.metric in WHY_METRIC else []
     if events.points.shape[1] == 1 and "lags" not in given:
         reasons.append("One feature shows only unusual levels. For unusual shapes, try --lags 12.")
-    tuning = _with_best_scale(events, draft, given, noise)
+    tuning = _with_best_scale(events, settings, given, noise)
     alerts = alert_rate(events, tuning.windows, tuning.settings, tuning.suggestion.evidence)
-    return replace(
-        tuning,
-        alerts=alerts,
-        reasons=(*reasons, *tuning.reasons, *tuning.suggestion.reasons, *_about_alerts(alerts, draft, noise)),
-        warnings=(*tuning.suggestion.warnings, *_about_window(tuning)),
-    )
+    reasons += [*tuning.reasons, *tuning.suggestion.reasons, *_about_alerts(alerts, settings, noise)]
+    warnings = (*about_codes, *tuning.suggestion.warnings, *_about_window(tuning))
+    return replace(tuning, alerts=alerts, reasons=tuple(reasons), warnings=warnings)
 
 
 def _inserted(events: Events) -> Floats:
     return events.points if events.deletes is None else events.points[events.inserts]
 
 
-def _drop_useless(events: Events, draft: Settings) -> tuple[Events, Settings, str]:
-    useless = {}
-    if draft.metric not in SPHERE_METRICS and not isinstance(draft.scale, tuple):
-        useless = features.useless(_inserted(events))
-    kept = [column for column in range(len(draft.features)) if column not in useless]
-    names = tuple(draft.features[column] for column in kept)
-    reason = f"features = {_listed(list(names))}, picked from the numeric columns; --features overrides this."
-    if useless:
-        reason += f" Left out: {_listed([f'{draft.features[at]} ({why})' for at, why in useless.items()])}."
-        events = replace(events, points=events.points.take(kept, axis=1), widths=(1,) * len(kept))
+def _useless(events: Events, draft: Settings, codes: list[float]) -> dict[str, str]:
+    """The features that their values rule out, with the reasons. Empty if that would be all of them."""
+    points = thinned(_inserted(events))
+    found = dict(features.useless(points))
+    for column in (
+        np.flatnonzero(np.isin(points, codes).mean(axis=0) > 1 - features.USUAL_SHARE) if codes else ()
+    ):
+        found[int(column)] = f"often {_codes_text(codes)}, which may mean no value"
+    return {draft.features[at]: why for at, why in found.items()} if len(found) < points.shape[1] else {}
+
+
+def _without_features(events: Events, draft: Settings, names: Collection[str]) -> tuple[Events, Settings]:
+    if not names:
+        return events, draft
+    kept = [at for at, name in enumerate(draft.features) if name not in names]
     decimal = tuple(draft.decimal[at] for at in kept) if len(draft.decimal) > 1 else draft.decimal
-    return events, replace(draft, features=names, decimal=decimal), reason
+    events = replace(events, points=events.points.take(kept, axis=1), widths=(1,) * len(kept))
+    return events, replace(draft, features=tuple(draft.features[at] for at in kept), decimal=decimal)
 
 
-def _listed(names: list[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - MAX_NAMES:,} more" if len(names) > MAX_NAMES else ""
     return ", ".join(names[:MAX_NAMES]) + more
+
+
+def _without_codes(events: Events, draft: Settings, codes: list[float]) -> tuple[Events, list[str]]:
+    """The events to measure, and a warning about the others."""
+    if not codes or not (coded := np.isin(events.points, codes)).any():
+        return events, []
+    names = ", ".join(draft.features[at] for at in np.flatnonzero(coded.any(axis=0)))
+    return events.take(np.flatnonzero(~coded.any(axis=1))), [
+        f"{_codes_text(codes)} looks like a code for no value, in {names}. The scale and eps ignore its "
+        f"{counted(int(coded.any(axis=1).sum()), 'row')}. If it is one, add --missing {_codes_text(codes)}, "
+        "which makes such rows bad."
+    ]
+
+
+def _codes_text(codes: list[float]) -> str:
+    return ",".join(f"{code:.10g}" for code in codes)
 
 
 def _with_best_scale(
@@ -101,27 +135,27 @@ def _with_best_scale(
     if events.points.shape[1] > len(draft.features):  # divisors cannot be written out for an array's values
         return measured(draft.scale)
     if isinstance(draft.scale, str):
-        divisors = features.spreads(_inserted(events), draft.scale).divisors
+        divisors = spreads(_inserted(events), draft.scale).divisors
         return measured(
             divisors, f"scale: the {draft.scale} divisors, written out so that no event is held back."
         )
-    spreads = features.spreads(_inserted(events), "standard", tamed=True)
-    if draft.scale or draft.metric in (*SPHERE_METRICS, "cosine") or spreads.ratio < UNEVEN_SPREADS:
+    spread = spreads(_inserted(events), "standard", tamed=True)
+    if draft.scale or draft.metric in (*SPHERE_METRICS, "cosine") or spread.ratio < UNEVEN_SPREADS:
         return measured(draft.scale)
-    wide, narrow = draft.features[spreads.widest], draft.features[spreads.narrowest]
-    uneven = f"{wide} spreads {spreads.ratio:,.0f} times as far as {narrow}"
+    wide, narrow = draft.features[spread.widest], draft.features[spread.narrowest]
+    uneven = f"{wide} spreads {spread.ratio:,.0f} times as far as {narrow}"
     advice = f"scale: none, though {uneven}. If their units differ, add --scale standard."
     if "scale" in given or "eps" in given:  # An eps is in the units that the user had in mind.
         return measured(None, advice)
     scaled = measured(
-        spreads.divisors,
+        spread.divisors,
         f"scale: {uneven} and would drown it, so each feature is divided by its standard deviation, wild "
         "values apart; --scale none overrides this.",
     )
-    if spreads.ratio >= DROWNING_SPREADS:
+    if spread.ratio >= DROWNING_SPREADS or scaled.suggestion.evidence.plateau:
         return scaled
-    unscaled = measured(None, f"{advice} Scaled, the clusters are less clear.")
-    return max(scaled, unscaled, key=lambda tuning: tuning.suggestion.evidence.clarity)
+    unscaled = measured(None, f"{advice} Scaled, no clusters last.")
+    return unscaled if unscaled.suggestion.evidence.plateau else scaled
 
 
 def _measure(events: Events, draft: Settings, given: Mapping[str, Any], noise: float | None) -> Tuning:
@@ -136,7 +170,9 @@ def _measure(events: Events, draft: Settings, given: Mapping[str, Any], noise: f
             noise=noise,
         )
     except ValueError as error:
-        raise InputError(str(error)) from error
+        raise InputError(
+            f"{error} (features = {_listed(draft.features)}; metric = {draft.metric})"
+        ) from error
     return Tuning(
         replace(draft, eps=suggestion.eps, min_samples=suggestion.min_samples),
         suggestion,

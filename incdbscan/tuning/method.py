@@ -3,29 +3,39 @@
 import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import incdbscan
+from incdbscan.containers import plain_rows
 from incdbscan.engine.arrays import Floats
-from incdbscan.tuning import explanations
-from incdbscan.tuning.curves import CLEAR_KNEE, best_plateau, count_histogram, find_knee, finest_grouping
+from incdbscan.tuning import explanations, scoring
 from incdbscan.tuning.results import Evidence, Knee, Suggestion, Trial
-from incdbscan.tuning.survey import WIDE, Metric, Survey, point_limit, sample
+from incdbscan.tuning.survey import Metric, Survey, budget, sample
 
 MIN_POINTS = 20
-MIN_SAMPLE_K = 5  # A sample is not thinned so far that its min_samples falls below this.
-MAX_VALLEY_RAISE = 4
-CONVINCING_MERIT = 0.4
-MANY_POINTS = 100_000
-STEPS_TO_KNEE = 18
-STEPS_A_DOUBLING = 6
-MAX_REACH = 16  # times the knee; its square bounds the way down, past copies that differ by rounding
+LOW_K, HIGH_K = 5, 10  # the `min_samples` to try
+CONVINCING = 0.2  # Chance groups among some thousand uniform or Gaussian points in a plane score less.
+FINEST_STEP = 1.05
+FEWEST_STEPS, MOST_STEPS = 12, 120
+FIRST_CORES = 0.05  # The ladder starts where this share of the points is core,
+ONE_CLUSTER = 0.95  # and ends where one cluster has this share,
+MAX_REACH = 256  # within this factor of the knee.
 BISECTIONS = 12
 WINDOWS = range(3, 41)
 WANTED_POINTS = 20_000  # in all windows together
+
+
+class Scan(NamedTuple):
+    """The measurements for one `k`."""
+
+    survey: Survey
+    k_distances: Floats
+    knee: Knee
+    knee_by_window: tuple[float, ...]
+    trials: list[Trial]
 
 
 def suggest(
@@ -80,31 +90,32 @@ def suggest_for_windows(
     """`suggest`, for the points that were live at each of several moments."""
     _check_wishes(eps, min_samples, noise)
     windows = _large_enough(windows, min_samples)
-    start, thinning = _plan(windows, metric, min_samples)
+    ks, thinning, steps = _plan(windows, metric, min_samples, searching=eps is None and noise is None)
     samples = [np.ascontiguousarray(sample(window, math.ceil(len(window) / thinning))) for window in windows]
-    survey = Survey(samples, metric, p, start)
-    evidence = _examine(survey)
-    if min_samples is None:
-        evidence = _raised_to_valley(survey, evidence)
-        survey = replace(survey, k=evidence.k)
-    if eps is not None:
-        chosen = survey.trial(eps)
-    elif noise is not None:
-        chosen = _trial_with_noise(survey, evidence, noise)
-    else:
-        chosen = evidence.plateau.best if evidence.plateau else _trial_at_knee(evidence)
-    trials = tuple(sorted({*evidence.trials, chosen}))
-    evidence = replace(evidence, window_sizes=tuple(map(len, windows)), thinning=thinning, trials=trials)
-    # A point counts itself in a sample as in the whole; only its other neighbours are thinned.
-    suggested = min_samples or round((survey.k - 1) * thinning) + 1
-    story = explanations.Story(evidence, chosen, metric, start, suggested, eps, min_samples, noise)
-    return Suggestion(
-        chosen.eps, suggested, chosen.clusters, chosen.noise, story.reasons(), story.warnings(), evidence
+    scans = {k: _scan(Survey(samples, metric, p, k), steps) for k in ks}
+    ranking = scoring.ranked(
+        [plateau for scan in scans.values() for plateau in scoring.plateaus(scan.trials, scan.knee.distance)]
     )
+    # The topics of embeddings run into each other one by one, so they score low, but the knee would join all.
+    ranking = [each for each in ranking if each.score > (0 if scans[ks[0]].survey.wide else CONVINCING)]
+    winner = ranking[0] if ranking else None
+    survey, distances, knee, knees, trials = scans[winner.best.k if winner else ks[-1]]
+    if noise is not None:
+        chosen = _trial_with_noise(survey, trials, noise)
+    else:
+        chosen = winner.best if winner and eps is None else survey.trial(eps or knee.distance)
+    every = tuple(trial for scan in scans.values() for trial in scan.trials)
+    others = scoring.runners_up(ranking, chosen.eps)
+    evidence = Evidence(
+        tuple(map(len, windows)), thinning, survey.k, distances, knee, knees, every, winner, others
+    )
+    story = explanations.Story(evidence, chosen, metric, eps, min_samples, noise)
+    found = chosen.eps, evidence.min_samples(chosen.k), chosen.clusters, chosen.noise
+    return Suggestion(*found, story.reasons(), story.warnings(), evidence)
 
 
 def _checked(X: ArrayLike, metric: Metric) -> Floats:
-    points = np.asarray(X, dtype=np.float64)
+    points = np.asarray(plain_rows(X), dtype=np.float64)
     if points.ndim != 2 or not points.shape[1]:
         raise ValueError(
             f"X must have a row for each point and a column for each feature, not {points.shape}"
@@ -132,50 +143,37 @@ def _large_enough(windows: Sequence[Floats], min_samples: int | None) -> list[Fl
     return kept
 
 
-def _plan(windows: Sequence[Floats], metric: Metric, min_samples: int | None) -> tuple[int, float]:
-    """The `min_samples` to start the samples with, and the factor to thin the windows by.
+def _plan(
+    windows: Sequence[Floats], metric: Metric, min_samples: int | None, searching: bool
+) -> tuple[list[int], float, int]:
+    """The `min_samples` to try in the samples, the factor to thin the windows by, and the steps to afford.
 
     A sample is sparser than its window, so the same `eps` suits both only if `min_samples` is in proportion.
     """
-    sizes, dimensions = [len(window) for window in windows], windows[0].shape[1]
-    thinning = max(1.0, float(np.median(sizes)) / point_limit(dimensions, metric))
+    size, limit = float(np.median(list(map(len, windows)))), budget(windows[0].shape[1], metric)
+    thinning = max(1.0, size * min(len(windows), WINDOWS[0]) / limit.points)
+    trials = limit.trials * limit.points / sum(map(len, windows))
     if min_samples is not None:
-        k = min(min_samples, max(MIN_SAMPLE_K, round((min_samples - 1) / thinning) + 1))
-        return k, (min_samples - 1) / (k - 1)
-    by_dimension = 10 if dimensions > WIDE else min(max(10, 2 * dimensions), WIDE)
-    return min(by_dimension, max(4, int(np.median(sizes) / thinning) // 10)), thinning
+        ks = [min(min_samples, max(LOW_K, round((min_samples - 1) / thinning) + 1))]
+        thinning = (min_samples - 1) / (ks[0] - 1)
+    elif thinning > 1 or (searching and trials < 2 * FEWEST_STEPS):
+        ks = [LOW_K]
+    else:
+        ks = sorted({min(k, max(4, int(size) // 10)) for k in [LOW_K] * searching + [HIGH_K]})
+    return ks, thinning, min(max(FEWEST_STEPS, int(trials * thinning / len(ks))), MOST_STEPS)
 
 
-def _examine(survey: Survey) -> Evidence:
+def _scan(survey: Survey, most_steps: int) -> Scan:
     by_window, floor = _k_distances(survey)
     distances = np.sort(np.concatenate(by_window))
     knee = _knee(distances, floor)
-    histogram = count_histogram(knee.distance, survey.neighbour_counts(knee.distance))
-    sizes = tuple(map(len, survey.windows))
-    # Narrow plateaus come with few points, so fewer steps do where each is slow.
-    slow = survey.wide or sum(sizes) > MANY_POINTS
-    candidates = _candidates(distances, floor, knee.distance, fineness=0.5 if slow else 1.0)
-    trials = tuple(survey.trials(candidates))
-    plateau = best_plateau(trials, knee.distance)
-    if survey.wide and knee.sharpness < CLEAR_KNEE and not (plateau and plateau.merit > CONVINCING_MERIT):
-        plateau = finest_grouping(trials)
-    knees = tuple(_knee(window, floor).distance for window in by_window)
-    return Evidence(sizes, 1.0, survey.k, distances, knee, knees, histogram, trials, plateau)
-
-
-def _raised_to_valley(survey: Survey, evidence: Evidence) -> Evidence:
-    """The evidence for `k` at a valley above it, if that gives clearer clusters.
-
-    Below such a valley lie either stray points dense enough to be cores, or a sparse cluster.
-    """
-    valley = evidence.histogram.valley
-    highest = min(MAX_VALLEY_RAISE * survey.k, min(map(len, survey.windows)) // 20)
-    if valley is None or not survey.k < valley <= highest:
-        return evidence
-    raised = _examine(replace(survey, k=valley))
-    if raised.clarity <= max(evidence.clarity, CONVINCING_MERIT):
-        return evidence
-    return replace(raised, histogram=evidence.histogram)
+    lowest = max(floor, knee.distance / MAX_REACH, float(np.quantile(distances, FIRST_CORES)))
+    highest = max(knee.distance, scoring.LASTING * lowest)
+    while highest < MAX_REACH * knee.distance and survey.trial(highest).largest < ONE_CLUSTER:
+        highest *= 2
+    count = min(most_steps, math.ceil(math.log(highest / lowest, FINEST_STEP)) + 1)
+    trials = survey.ladder(list(map(_rounded_up, np.geomspace(lowest, highest, count))))
+    return Scan(survey, distances, knee, tuple(_knee(window, floor).distance for window in by_window), trials)
 
 
 def _k_distances(survey: Survey) -> tuple[list[Floats], float]:
@@ -193,18 +191,8 @@ def _k_distances(survey: Survey) -> tuple[list[Floats], float]:
 
 
 def _knee(distances: Floats, floor: float) -> Knee:
-    knee = find_knee(np.sort(np.where(distances > 0, distances, floor)))
+    knee = scoring.find_knee(np.sort(np.where(distances > 0, distances, floor)))
     return knee._replace(distance=_rounded_up(knee.distance))
-
-
-def _candidates(distances: Floats, floor: float, knee: float, fineness: float) -> list[float]:
-    """Values of `eps` from where a quarter of the points are core, to well past the knee."""
-    lowest = min(knee, max(floor, knee / MAX_REACH**2, float(np.quantile(distances, 0.25))))
-    below = np.geomspace(lowest, knee, round(fineness * STEPS_TO_KNEE))[:-1]
-    # What lies past an early knee may be a sparse cluster, and not noise.
-    reach = min(MAX_REACH, max(2.0, 1.5 * float(np.quantile(distances, 0.9)) / knee))
-    above = np.geomspace(knee, reach * knee, round(fineness * STEPS_A_DOUBLING * math.log2(reach)) + 1)[1:]
-    return sorted({knee, *(_rounded_up(eps) for eps in (*below, *above))})
 
 
 def _rounded_up(eps: float) -> float:
@@ -213,14 +201,10 @@ def _rounded_up(eps: float) -> float:
     return float(f"{math.ceil(eps / unit + 1e-6) * unit:.3g}")
 
 
-def _trial_at_knee(evidence: Evidence) -> Trial:
-    return next(trial for trial in evidence.trials if trial.eps == evidence.knee.distance)
-
-
-def _trial_with_noise(survey: Survey, evidence: Evidence, noise: float) -> Trial:
+def _trial_with_noise(survey: Survey, trials: Sequence[Trial], noise: float) -> Trial:
     """The least `eps`, to three digits, that leaves no more than this share of noise."""
-    enough = next((trial for trial in evidence.trials if trial.noise <= noise), evidence.trials[-1])
-    too_low = max((trial.eps for trial in evidence.trials if trial.noise > noise), default=enough.eps / 1000)
+    enough = next((trial for trial in trials if trial.noise <= noise), trials[-1])
+    too_low = max((trial.eps for trial in trials if trial.noise > noise), default=enough.eps / 1000)
     while enough.noise > noise:
         too_low, enough = enough.eps, survey.trial(_rounded_up(3 * enough.eps))
     for _ in range(BISECTIONS):

@@ -4,33 +4,40 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 import incdbscan
-from incdbscan.engine.arrays import Floats, Ints
+from incdbscan.engine.arrays import Floats
+from incdbscan.engine.changes import Role
 from incdbscan.tuning.results import Trial
+from incdbscan.tuning.scoring import Clustering, scores
 
 Metric: TypeAlias = str | Callable[[Floats, Floats], float]
 
 COUNTED_SHARE = 0.01
 WIDE = 32  # More dimensions mean embeddings or long lags, which fill far fewer than they have.
 MAX_QUERIES = 10_000
-MAX_COUNTED = 20_000_000  # neighbours, over all queries
-PILOT_QUERIES = 30
 PILOT_POINTS = 200
 MAX_THREADS = 8
 
 
-def point_limit(dimensions: int, metric: Metric) -> int:
-    """The most points in a window that can be clustered some 25 times within seconds."""
+class Budget(NamedTuple):
+    """So many points can be clustered so many times within a few seconds."""
+
+    points: int
+    trials: int
+
+
+def budget(dimensions: int, metric: Metric) -> Budget:
     if callable(metric):
-        return 500
+        return Budget(500, 20)
     if dimensions <= 3:
-        return 250_000
-    return 20_000 if dimensions <= WIDE else 5_000
+        return Budget(60_000, 50)
+    return Budget(12_000, 36) if dimensions <= WIDE else Budget(4_000, 12)
 
 
 def sample(points: NDArray[Any], count: int) -> NDArray[Any]:
@@ -55,15 +62,11 @@ class Survey:
 
     def k_distances(self) -> list[Floats]:
         """For each window, in ascending order: the `eps` from which a point is core."""
-        eps = self._working_eps()
+        eps, queries = self._working_eps(), MAX_QUERIES // (10 if self.wide else 1) // len(self.windows) + 1
         return [
-            np.sort(self._fill(window, eps, self.k).outlier_scores(sample(window, self._queries)) * eps)
+            np.sort(self._fill(window, eps, self.k).outlier_scores(sample(window, queries)) * eps)
             for window in self.windows
         ]
-
-    def neighbour_counts(self, eps: float) -> Ints:
-        models = (self._fill(window, eps, self.k) for window in self.windows)
-        return np.concatenate([self._some_counts(model) for model in models])
 
     def gaps(self) -> Floats:
         """The distance from each distinct point to the next. Empty if all points are in one place."""
@@ -74,33 +77,40 @@ class Survey:
         return gaps[np.isfinite(gaps) & (gaps > 0)]
 
     def trial(self, eps: float) -> Trial:
-        """Shares are of all the windows' points; the numbers of clusters are those of the median window."""
-        labels = [self._fill(window, eps, self.k).labels() for window in self.windows]
-        sizes = [_counted_sizes(window_labels) for window_labels in labels]
-        total = sum(map(len, labels))
-        return Trial(
-            eps,
-            clusters=sorted(map(len, sizes))[len(sizes) // 2],
-            noise=sum(int(np.count_nonzero(window_labels < 0)) for window_labels in labels) / total,
-            covered=sum(int(window_sizes.sum()) for window_sizes in sizes) / total,
-            variety=sorted(map(_effective_number, sizes))[len(sizes) // 2],
-        )
+        """It has no score, which takes a ladder."""
+        return self._summary(eps, [self._cluster(window, eps) for window in self.windows], 0.0)
 
-    def trials(self, candidates: Sequence[float]) -> list[Trial]:
+    def ladder(self, steps: Sequence[float]) -> list[Trial]:
+        """Scored trials of values of `eps` that rise by a constant factor."""
         # The engine releases the GIL, but a caller's own metric need not be safe on threads.
         threads = 1 if callable(self.metric) else min(MAX_THREADS, os.cpu_count() or 1)
         with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(self.trial, candidates))
+            ladders = [list(pool.map(partial(self._cluster, window), steps)) for window in self.windows]
+        factor = (steps[-1] / steps[0]) ** (1 / (len(steps) - 1))
+        means = np.mean([scores(ladder, factor) for ladder in ladders], axis=0).tolist()
+        return list(map(self._summary, steps, zip(*ladders, strict=True), means))
 
-    @property
-    def _queries(self) -> int:
-        return MAX_QUERIES // (10 if self.wide else 1) // len(self.windows) + 1
+    def _cluster(self, window: Floats, eps: float) -> Clustering:
+        model = self._fill(window, eps, self.k)
+        labels, cores = model.labels(), np.flatnonzero(model.roles() == Role.CORE)
+        sizes = np.bincount(labels[labels >= 0])
+        core_of = np.zeros(len(sizes), np.int64)
+        core_of[labels[cores]] = cores
+        counted = sizes >= COUNTED_SHARE * len(labels)
+        return Clustering(labels, core_of[counted], sizes[counted])
 
-    def _some_counts(self, model: "incdbscan.IncrementalDBSCAN") -> Ints:
-        """A count costs as much as it is high, so a dense window gets fewer queries."""
-        typical = model.neighbour_counts(sample(model.ids, PILOT_QUERIES)).mean()
-        affordable = max(PILOT_QUERIES, int(MAX_COUNTED / len(self.windows) / typical))
-        return model.neighbour_counts(sample(model.ids, min(self._queries, affordable)))
+    def _summary(self, eps: float, windows: Sequence[Clustering], score: float) -> Trial:
+        """Shares are of all the windows' points; the number of clusters is that of the median window."""
+        total = sum(len(each.labels) for each in windows)
+        return Trial(
+            eps,
+            self.k,
+            clusters=sorted(len(each.sizes) for each in windows)[len(windows) // 2],
+            noise=sum(int(np.count_nonzero(each.labels < 0)) for each in windows) / total,
+            covered=sum(int(each.sizes.sum()) for each in windows) / total,
+            largest=sum(int(each.sizes.max(initial=0)) for each in windows) / total,
+            score=score,
+        )
 
     def _working_eps(self) -> float:
         """Distances do not depend on a model's `eps`, but they come faster if it suits the data's scale."""
@@ -113,12 +123,3 @@ class Survey:
         model = incdbscan.IncrementalDBSCAN(eps, min_samples, metric=self.metric, p=self.p)
         model.insert(points)
         return model
-
-
-def _counted_sizes(labels: Ints) -> Ints:
-    sizes = np.bincount(labels[labels >= 0])
-    return sizes[sizes > COUNTED_SHARE * len(labels)]
-
-
-def _effective_number(sizes: Ints) -> float:
-    return float(sizes.sum() ** 2 / np.square(sizes).sum()) if len(sizes) else 0.0

@@ -51,7 +51,7 @@ def test_columns_that_measure_nothing_are_left_out(moons):
     moons[["x", "y"]].assign(**extra).to_csv("in.csv", index=False)
     config, reasons = tune("in.csv")
     assert config["features"] == ["x", "y"]
-    assert "row (a counter), one (constant), flag (a flag)" in reasons
+    assert "user_id (named as an id); row (a counter); one (constant); flag (a flag)" in reasons
 
 
 def test_latitude_and_longitude_are_recognised_in_either_order(moons):

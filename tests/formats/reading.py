@@ -17,3 +17,7 @@ def read(path, fields=XY, extra=(), skip_bad_rows=False, **formats):
     fields = replace(fields, timed=fields.time is not None, extra=tuple(extra), **formats)
     with open_events(Source(str(path), skip_bad_rows)) as file:
         return Events.concat(list(file.events(fields)))
+
+
+def numeric_columns(file):
+    return [name for name, content in file.contents().items() if content[:2] == ("number", 1)]

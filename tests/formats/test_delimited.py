@@ -9,7 +9,7 @@ from consumers.event_file import open_events
 from consumers.formats.source import Source
 from incdbscan import InputError
 from incdbscan.stream import Fields
-from tests.formats.reading import XY, read, write
+from tests.formats.reading import XY, numeric_columns, read, write
 
 POINTS = [[1.5, 2000.25], [-3.0, 4.0]]
 ORDINARY = {
@@ -44,7 +44,7 @@ ORDINARY = {
 def test_an_ordinary_file_reads_as_a_clean_one(tmp_path, form):
     with open_events(Source(str(write(tmp_path, ORDINARY[form])))) as table:
         assert next(table.events(XY)).points.tolist() == POINTS
-        assert [name.lower() for name in table.numeric_columns()] == ["x", "y"]
+        assert [name.lower() for name in numeric_columns(table)] == ["x", "y"]
 
 
 def test_nothing_is_guessed_from_the_first_rows(tmp_path):
@@ -106,7 +106,7 @@ def test_a_bad_row_stops_the_run_or_is_counted(tmp_path, content, message):
         ("1.5,2\n3,4\n", "has no header"),
         ("a,b\n1,2\n", "no column 'x'; its columns are 'a', 'b'"),
         (gzip.compress(b"x,y\n" + b"1,2\n" * 1000)[:-9], "damaged or cut gzip"),
-        (b"PK\x03\x04rest", "spreadsheet"),
+        (b"PK\x03\x04rest", "damaged or cut zip"),
         (b"PAR1 and no more", "cannot read"),
         (b"\x7fELF\0\0", "is not CSV"),
     ],
@@ -125,7 +125,7 @@ def test_an_unknown_column_gets_the_nearest_names(tmp_path):
 
 def test_a_wordy_row_is_not_taken_for_the_header(tmp_path):
     with open_events(Source(str(write(tmp_path, "town,2019,2020\na,1,2\nb,3,n/a\n")))) as table:
-        assert table.numeric_columns() == ["2019"]
+        assert numeric_columns(table) == ["2019"]
 
 
 def test_ids_in_another_encoding_are_not_merged(tmp_path):

@@ -17,7 +17,7 @@ from consumers.formats.source import Source
 from consumers.kafka.from_file import file_messages
 from incdbscan import InputError
 from incdbscan.stream import Fields
-from tests.formats.reading import XY, read, write
+from tests.formats.reading import XY, numeric_columns, read, write
 
 NESTED = Fields(("position.lat", "Speed"), id="id", time="at", timed=True)
 OBJECTS = [
@@ -110,7 +110,7 @@ def test_one_row_without_the_nested_object_is_just_a_bad_row(tmp_path):
 def test_numeric_columns_leave_out_text_times_and_flags(tmp_path):
     row = {"x": 1, "name": "a", "at": datetime.now(UTC), "flag": True, "inner": {"y": 0.5}, "list": [1]}
     with open_events(Source(str(write(tmp_path, parquet([row]))))) as table:
-        assert table.numeric_columns() == ["x", "inner.y"]
+        assert numeric_columns(table) == ["x", "inner.y"]
 
 
 @pytest.mark.parametrize("encode", [json.dumps, parquet])

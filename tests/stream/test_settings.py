@@ -40,7 +40,7 @@ def test_a_bad_span_is_refused(text):
         ({"p": 3}, "minkowski only"),
         ({"window": 0}, "`window`"),
         ({"features": ("x", "x")}, "twice"),
-        ({"features": ("x",), "metric": "geo"}, "latitude, then longitude"),
+        ({"features": ("x", "y", "z"), "metric": "geo"}, "latitude, then longitude"),
         ({"metric": "geo", "scale": "standard"}, "neither `scale`"),
         ({"scale": (1.0,)}, "each of the 2 features"),
         ({"scale": (1.0, 0.0)}, "positive"),

@@ -9,6 +9,7 @@ from sklearn.cluster import DBSCAN
 import incdbscan
 from benchmarks.shapes import SHAPES, agreement, best_agreement, shape
 from incdbscan.tuning import method
+from incdbscan.tuning.survey import Budget
 
 EMBEDDINGS = Path(__file__).parents[3] / "shared/data/banking77_minilm.npy"
 
@@ -68,7 +69,7 @@ def test_a_window_is_measured_as_it_stands_and_not_as_a_sample_of_the_stream():
 
 @pytest.mark.parametrize("min_samples", [None, 60])
 def test_settings_found_on_a_sample_suit_all_the_points(monkeypatch, min_samples):
-    monkeypatch.setattr(method, "point_limit", lambda *_: 2_000)
+    monkeypatch.setattr(method, "budget", lambda *_: Budget(2_000, 50))
     X, groups = shape("rings", 2, seed=3, count=12_000)
     found = incdbscan.suggest(X, min_samples=min_samples)
     assert found.evidence.thinning > 5
@@ -76,10 +77,31 @@ def test_settings_found_on_a_sample_suit_all_the_points(monkeypatch, min_samples
     assert np.mean(labels(X, found) < 0) == pytest.approx(found.noise, abs=0.015)
 
 
-@pytest.mark.parametrize(("dimensions", "expected"), [(1, 10), (8, 16), (30, 32), (100, 10)])
-def test_min_samples_follows_the_dimension_up_to_a_cap(dimensions, expected):
-    X = np.random.default_rng(0).normal(size=(600, dimensions))
-    assert incdbscan.suggest(X).min_samples == expected
+def test_clusters_that_nearly_touch_stay_apart():
+    """Four patches of a grid, in two pairs. The pairs last longer, but the patches last long enough."""
+    random, patch = np.random.default_rng(0), np.indices((7, 7)).reshape(2, -1).T
+    corners = [(0, 0), (9, 0), (0, 40), (9, 40)]
+    X = np.concatenate([patch + corner + random.normal(0, 0.15, patch.shape) for corner in corners])
+    found = incdbscan.suggest(X)
+    assert agreement(X, np.repeat(range(4), 49), found.eps, found.min_samples) > 0.95
+    assert 2 in [plateau.best.clusters for plateau in found.evidence.runners_up]
+
+
+def test_finer_clusters_are_listed_with_settings_that_give_them():
+    random = np.random.default_rng(0)
+    towns = [(x, 0) for x in range(0, 800, 100)]
+    X = np.concatenate(
+        [
+            random.normal(town, 0.3 if at else 4, (100, 2)) + np.arange(100)[:, None] % 2 * 4
+            for at, town in enumerate(towns)
+        ]
+    )
+    found = incdbscan.suggest(X)
+    assert found.evidence.runners_up
+    for plateau in found.evidence.runners_up:
+        sizes = np.bincount(DBSCAN(plateau.best.eps, min_samples=plateau.best.k).fit_predict(X) + 1)[1:]
+        assert np.count_nonzero(sizes >= 8) == plateau.best.clusters != found.clusters
+        assert f"Also plausible: eps = {plateau.best.eps:g} with min_samples = {plateau.best.k}" in str(found)
 
 
 @pytest.mark.parametrize(
@@ -119,11 +141,11 @@ def test_a_sparse_cluster_past_the_knee_is_found():
     assert found.clusters == 5 and found.noise < 0.05
 
 
-def test_stray_points_dense_enough_to_be_cores_raise_min_samples():
+def test_clusters_are_found_among_more_stray_points_than_they_have():
     random = np.random.default_rng(0)
     X = np.concatenate([blobs(1_500), random.uniform(-5, 35, (8_000, 2))])
     found = incdbscan.suggest(X)
-    assert found.min_samples == found.evidence.histogram.valley > 10 and found.clusters == 3
+    assert found.clusters == 3 and 0.5 < found.noise < 0.7
 
 
 def test_a_few_values_with_many_copies_become_a_cluster_each():
