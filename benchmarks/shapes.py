@@ -1,8 +1,11 @@
-"""Moons, rings and blobs with known groups, among stray points."""
+"""Moons, rings and blobs with known groups, among stray points; and labelled sets from a file."""
 
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.cluster import DBSCAN
 from sklearn.datasets import make_blobs, make_circles, make_moons
@@ -39,6 +42,11 @@ def shape(name: str, dimensions: int, seed: int, count: int = 2_000) -> tuple[Fl
     )
     order = random.permutation(count)
     return X[order], np.concatenate([groups, np.full(strays, -1)])[order]
+
+
+def labelled_sets(path: Path) -> Iterator[tuple[Floats, Ints]]:
+    for _, rows in pd.read_parquet(path).groupby("set"):
+        yield rows[["x", "y", "z"]].dropna(axis=1).to_numpy(), pd.factorize(rows["truth"])[0]
 
 
 def agreement(X: Floats, groups: Ints, eps: float, min_samples: int) -> float:

@@ -46,6 +46,7 @@ class GeographicFile(Format):
         options = {
             "batch_size": CHUNK_ROWS,
             "use_pyarrow": True,
+            "datetime_as_string": True,  # GDAL's own timestamps drop the zone.
             "columns": chosen,
             "encoding": self._encoding,
         }

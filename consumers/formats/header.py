@@ -15,6 +15,7 @@ SEPARATORS = ",;\t| "
 HEAD_LINES = 200
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 NOT_A_NAME = re.compile(r"[-+−]?([\d.,]+(e[-+]?\d+)?)?|.*[;\t].*")
+SPACED_NUMBERS = re.compile(r"(?=.*\.)\s*[-+\d.e]+([;\t| ]+[-+\d.e]+)+\s*")
 COMMENT_MARK = re.compile(r"^# +")  # which NumPy puts before a header
 
 csv.field_size_limit(MAX_LINE_BYTES * HEAD_LINES)
@@ -30,12 +31,13 @@ class Header(NamedTuple):
 class Rating(NamedTuple):
     """How much a row, split at one separator, looks like the header. Earlier fields weigh more."""
 
-    wanted_names: int
+    wanted_words: int
+    cleanly_cut: bool  # not if a cell holds several numbers
+    wanted_names: int  # with those such as 0 and 1, which a row of data may hold too
     as_wide_as_the_data: bool
     has_words: bool
     usual_separator: bool
     words: int
-    cleanly_cut: bool
 
 
 class Line(NamedTuple):
@@ -87,6 +89,7 @@ def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[R
         for at in range(width)
         if all(len(cells) > at and NUMBER.fullmatch(cells[at].strip()) for cells in last)
     ]
+    uncut = width == 1 and any(SPACED_NUMBERS.fullmatch(cells[0]) for cells in last)
     for at, line in enumerate(lines):
         names = _names(line.cells, width, wanted)
         if len(names) == width - 1 and _have_row_names(head, line, lines[at + 1 :], separator):
@@ -97,10 +100,9 @@ def _rate(head: list[str], separator: str, wanted: set[str]) -> Iterator[tuple[R
         named = len(wanted.intersection(map(folded, names)))
         as_wide = len(names) == width or (len(names) > 1 and all(fits(cells, len(names)) for cells in last))
         usual = separator != " " and len(names) > 1
-        yield (
-            Rating(named, as_wide, bool(words), usual, len(words), not re.search("[;\t|]", "".join(names))),
-            Header(separator, names, line, lines[at + 1 :]),
-        )
+        clean = not uncut and bool(words or not re.search(r"[;\t]", "".join(names)))
+        rating = Rating(len(wanted & words), clean, named, as_wide, bool(words), usual, len(words))
+        yield rating, Header(separator, names, line, lines[at + 1 :])
         like_data = numeric and len(names) == width and all(NUMBER.fullmatch(names[at]) for at in numeric)
         if like_data or (not wanted and as_wide and all(names) and any(map(NUMBER.fullmatch, names))):
             return  # A row that could be data is no title, so no row below it is the header.

@@ -14,10 +14,16 @@ from consumers.web.charts import coordinate_names
 from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
 from incdbscan import Floats, Role
 from incdbscan.plotting import MAX_POINTS, Dots, Projection, View, draw, literal, styled
-from incdbscan.tuning import Evidence, Tuning, distance_text, sample, share_text
+from incdbscan.tuning import WIDE, Evidence, Tuning, distance_text, sample, share_text
 
 if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
     from consumers.comparison import Comparison
+
+SCORE = (
+    "The score is persistence² × share of the points clustered × √entropy of the cluster sizes. A cluster "
+    "has full persistence if it stays apart while eps grows by 40%, or more if it is small."
+)
+WIDE_SCORE = " If none lasts, as is usual for embeddings, the score is share clustered × entropy."
 
 
 def write_tune_page(
@@ -64,10 +70,7 @@ def _clusters(tuning: Tuning) -> Iterator[Block]:
 
 def _why_eps(tuning: Tuning) -> Iterator[Block]:
     suggestion, metric = tuning.suggestion, tuning.settings.metric
-    yield (
-        "The score is persistence² × share of the points clustered × √entropy of the cluster sizes. A "
-        "cluster has full persistence if it stays apart from the others while eps grows by 40%."
-    )
+    yield SCORE + WIDE_SCORE * (tuning.example.points.shape[1] > WIDE)
     if suggestion.evidence.plateau is None:
         yield "No score is convincing, so there is no range to choose from."
     else:

@@ -81,8 +81,9 @@ class Fields:
     def wanted(self) -> Wanted:
         verbatim = {name for name in (self.id, self.key, *self.extra) if name is not None}
         marks = [OPERATION, DELETED] if self.heeds_flat_deletes else [OPERATION]
+        arrays = {name for name in self.features if name != self.position}
         parts = [*parts_of(self.time or ""), *(position_names(self.position) if self.position else ())]
-        return Wanted(tuple(dict.fromkeys([*self.required, *parts, *marks])), verbatim, set(self.features))
+        return Wanted(tuple(dict.fromkeys([*self.required, *parts, *marks])), verbatim, arrays)
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from incdbscan.tuning.features import Draft, draft_settings
 from incdbscan.tuning.history import Tuning, tune
 from incdbscan.tuning.method import suggest
 from incdbscan.tuning.results import Evidence, Suggestion
-from incdbscan.tuning.survey import sample
+from incdbscan.tuning.survey import WIDE, sample
 
 __all__ = [
+    "WIDE",
     "Draft",
     "Evidence",
     "Suggestion",

@@ -10,7 +10,7 @@ from incdbscan.tuning.survey import Metric
 
 CLEAR_KNEE = 0.35
 DWARFING = 0.9  # of the clustered points, in one cluster
-FRAGILE_RATIO = 1.1
+FRAGILE_SCORE = 0.4
 UNEVEN_RATIO = 6.0  # A Gaussian cluster's own k-distances differ by about 3.
 DRIFT_RATIO = 3.0
 MANY_COPIES = 0.1
@@ -89,10 +89,11 @@ class Story:
             return f"eps = {eps}: the least that leaves {share_text(self.asked_noise)} noise. {knee_lies}."
         if (plateau := self.evidence.plateau) is None:
             return f"eps = {eps}: the knee of the k-distances, since no eps gives several clusters that last."
-        return (
-            f"eps = {eps}: the best score, {plateau.score:.2f}, goes to the clusters {self._range(plateau)}. "
-            f"Of the values at which they have filled out, this is the nearest to the knee, {knee}."
+        why = (
+            f"eps = {eps}: the best score, {plateau.score:.2f}, goes to the clusters {self._range(plateau)}."
         )
+        within = f" Of the values at which they have filled out, this is the nearest to the knee, {knee}."
+        return why + within * (plateau.low < plateau.high)
 
     def _runner_up(self, plateau: Plateau) -> str:
         best = plateau.best
@@ -115,8 +116,8 @@ class Story:
         elif chosen.largest > DWARFING * chosen.covered:
             nearly = "one cluster" if chosen.clusters == 1 else "one cluster that dwarfs the rest"
             yield f"This gives {nearly}, which suits finding outliers more than groups."
-        elif plateau is not None and chosen == plateau.best and plateau.high < FRAGILE_RATIO * plateau.low:
-            yield "The clusters are fragile: their number holds only for a narrow range of eps."
+        elif plateau is not None and chosen == plateau.best and plateau.score < FRAGILE_SCORE:
+            yield "The clusters are fragile: they soon merge as eps grows, or hold few of the points."
 
     def _density_doubts(self) -> Iterator[str]:
         distances, knees = self.evidence.k_distances, self.evidence.knee_by_window

@@ -10,6 +10,7 @@ from incdbscan.engine.arrays import Floats
 from incdbscan.engine.inputs import LATITUDES, LONGITUDES
 from incdbscan.errors import InputError
 from incdbscan.stream import Content, Settings, folded, parts_of
+from incdbscan.tuning.explanations import share_text
 from incdbscan.tuning.survey import WIDE
 
 # By a name's words, in lower case and parted by spaces.
@@ -55,15 +56,17 @@ def _choose(
     unfit = {name: why for name, content in columns.items() if (why := _unfit(name, content, taken))}
     fit = {name: content for name, content in columns.items() if name not in unfit}
     names, found_metric, why_not = _best(fit, metric)
-    left_out = {name: unfit.get(name, why_not) for name in columns if name not in names}
+    left_out = {
+        name: unfit.get(name)
+        or why_not
+        or (_gaps(content) if content.kind == "number" else "no single number")
+        for name, content in columns.items()
+        if name not in names and not {f"{name}.coordinates", name.removesuffix(".coordinates")} & set(names)
+    }
     if not names:
-        raise InputError(
-            f"found no column of numbers to cluster; name some with --features. {left_out_text(left_out)}"
-        )
-    for name, content in fit.items():
-        if name in left_out and content.kind == "number" and not why_not:
-            left_out[name] = _gaps(content)
-    return names, metric or found_metric, {name: why or "no single number" for name, why in left_out.items()}
+        advice = f"name some with --features. {left_out_text(left_out)}"
+        raise InputError(f"found no column of numbers to cluster; {advice}")
+    return names, metric or found_metric, left_out
 
 
 def _unfit(name: str, content: Content, taken: Mapping[str, str]) -> str | None:
@@ -77,7 +80,7 @@ def _unfit(name: str, content: Content, taken: Mapping[str, str]) -> str | None:
 
 
 def _gaps(content: Content) -> str:
-    return f"filled in only {int(100 * content.share)}% of the rows"
+    return f"numbers in only {share_text(content.share)} of the rows"
 
 
 def _best(columns: Mapping[str, Content], metric: str | None) -> tuple[tuple[str, ...], str | None, str]:

@@ -19,7 +19,7 @@ from incdbscan.tuning.spreads import spreads, suspect_codes, thinned
 from incdbscan.tuning.windows import Window, cut_windows
 
 # Spreads that differ by less than the first factor are left alone, and by more than the second are scaled.
-# In between, thin features may just be the noise around a shape, so they stay thin if only that gives clusters.
+# In between, thin features may just be the noise around a shape, so they may stay thin.
 UNEVEN_SPREADS = 4
 DROWNING_SPREADS = 100
 FREQUENT_ALERTS = 0.005

@@ -23,6 +23,7 @@ FEWEST_STEPS, MOST_STEPS = 12, 120
 FIRST_CORES = 0.05  # The ladder starts where this share of the points is core,
 ONE_CLUSTER = 0.95  # and ends where one cluster has this share,
 MAX_REACH = 256  # within this factor of the knee.
+FIRST_STRIDE, LONGEST_STRIDE = 1.2, 3  # of the search for that end
 BISECTIONS = 12
 WINDOWS = range(3, 41)
 WANTED_POINTS = 20_000  # in all windows together
@@ -96,8 +97,7 @@ def suggest_for_windows(
     ranking = scoring.ranked(
         [plateau for scan in scans.values() for plateau in scoring.plateaus(scan.trials, scan.knee.distance)]
     )
-    # The topics of embeddings run into each other one by one, so they score low, but the knee would join all.
-    ranking = [each for each in ranking if each.score > (0 if scans[ks[0]].survey.wide else CONVINCING)]
+    ranking = [plateau for plateau in ranking if plateau.score > CONVINCING]
     winner = ranking[0] if ranking else None
     survey, distances, knee, knees, trials = scans[winner.best.k if winner else ks[-1]]
     if noise is not None:
@@ -168,9 +168,9 @@ def _scan(survey: Survey, most_steps: int) -> Scan:
     distances = np.sort(np.concatenate(by_window))
     knee = _knee(distances, floor)
     lowest = max(floor, knee.distance / MAX_REACH, float(np.quantile(distances, FIRST_CORES)))
-    highest = max(knee.distance, scoring.LASTING * lowest)
+    highest, stride = max(knee.distance, scoring.LASTING * lowest), FIRST_STRIDE
     while highest < MAX_REACH * knee.distance and survey.trial(highest).largest < ONE_CLUSTER:
-        highest *= 2
+        highest, stride = highest * stride, min(stride**2, LONGEST_STRIDE)
     count = min(most_steps, math.ceil(math.log(highest / lowest, FINEST_STEP)) + 1)
     trials = survey.ladder(list(map(_rounded_up, np.geomspace(lowest, highest, count))))
     return Scan(survey, distances, knee, tuple(_knee(window, floor).distance for window in by_window), trials)

@@ -2,6 +2,7 @@
 
 Chance cuts any cluster into pieces at a low `eps`, but such pieces soon merge. So each cluster is followed as
 `eps` rises, until it meets another. One that lasts while `eps` grows by the factor LASTING has persistence 1.
+The topics of embeddings run into each other one by one. If none lasts, they score share clustered × entropy.
 """
 
 import itertools
@@ -15,9 +16,13 @@ from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.tuning.results import Knee, Plateau, Trial
 
 LASTING = 1.4
+FEW_POINTS = 10  # A cluster of so few must last twice as long, since chance keeps small groups apart longer.
+CLEAR = 0.6  # Two even clusters that last, and hold three quarters of the points, score about this.
 STRAY_GROWTH = 0.03  # Clusters that gain less of the points while eps doubles take in only stray ones.
+NEARBY = 1.25
 TIE = 0.97  # Of scores this close, the one with the higher `min_samples` wins, as it owes less to chance.
 OTHER_SCALE = 1.5
+OTHER_SHARE = 0.1
 RUNNERS_UP = 2  # on each side of the winner
 KNEE_SHARE = 0.995  # One wild point would flatten the rest of the curve, and draw the knee to itself.
 
@@ -30,15 +35,19 @@ class Clustering(NamedTuple):
     sizes: Ints
 
 
-def scores(ladder: Sequence[Clustering], step: float) -> list[float]:
+def scores(ladder: Sequence[Clustering], step: float, wide: bool = False) -> list[float]:
     """For one window's clusterings at values of `eps` that rise by the factor `step`."""
     lives = list(_lives(ladder))
     ids, sizes = np.concatenate(lives), np.concatenate([each.sizes for each in ladder])
     last_sizes = np.zeros(ids.max(initial=-1) + 1)
     np.maximum.at(last_sizes, ids, sizes)
     # A step counts by the share of its last size that the cluster has reached.
-    persistence = np.minimum(np.bincount(ids, sizes) / last_sizes * math.log(step, LASTING), 1)
-    return [_score(each, persistence[life]) for each, life in zip(ladder, lives, strict=True)]
+    lengths = np.bincount(ids, sizes) / last_sizes * math.log(step, LASTING)
+    persistence = np.minimum(lengths / (1 + FEW_POINTS / last_sizes), 1)
+    found = [_score(each, persistence[life]) for each, life in zip(ladder, lives, strict=True)]
+    return (
+        [_covered(each) * _entropy(each.sizes) for each in ladder] if wide and max(found) < CLEAR else found
+    )
 
 
 def _lives(ladder: Sequence[Clustering]) -> Iterator[Ints]:
@@ -52,27 +61,40 @@ def _lives(ladder: Sequence[Clustering]) -> Iterator[Ints]:
 
 
 def _score(clustering: Clustering, persistence: Floats) -> float:
-    if len(persistence) < 2:
-        return 0.0
-    clustered = clustering.sizes.sum()
-    entropy = -np.sum(clustering.sizes / clustered * np.log(clustering.sizes / clustered))
-    return float(persistence.mean() ** 2 * clustered / len(clustering.labels) * math.sqrt(entropy))
+    lasting = float(persistence.mean()) if len(persistence) else 0.0
+    return lasting**2 * _covered(clustering) * math.sqrt(_entropy(clustering.sizes))
+
+
+def _covered(clustering: Clustering) -> float:
+    return int(clustering.sizes.sum()) / len(clustering.labels)
+
+
+def _entropy(sizes: Ints) -> float:
+    return float(np.sum(sizes / sizes.sum() * np.log(sizes.sum() / sizes)))
 
 
 def plateaus(trials: Sequence[Trial], knee: float) -> Iterator[Plateau]:
-    """For one `k`. The best trial is the nearest to the knee of those whose clusters have filled out."""
-    for _, group in itertools.groupby(trials, lambda trial: trial.clusters):
+    """For one `k`. The best trial is the nearest to the knee of those where the clusters grow least."""
+    for clusters, group in itertools.groupby(trials, lambda trial: trial.clusters):
+        if clusters < 2:
+            continue
         run = list(group)
-        filled = next(at for at in range(len(run)) if not _still_grows(run[at], run[at:]))
-        best = min(run[filled:], key=lambda trial: abs(math.log(trial.eps / knee)))
+        growths = [_growth(trial, run) for trial in run]
+        filled = (
+            trial
+            for trial, growth in zip(run, growths, strict=True)
+            if growth <= max(STRAY_GROWTH, min(growths))
+        )
+        best = min(filled, key=lambda trial: abs(math.log(trial.eps / knee)))
         yield Plateau(run[0].eps, run[-1].eps, max(trial.score for trial in run), best)
 
 
-def _still_grows(trial: Trial, later: Sequence[Trial]) -> bool:
-    near = (other for other in later if other.eps <= OTHER_SCALE * trial.eps)
-    return any(
-        other.covered - trial.covered > STRAY_GROWTH * math.log2(other.eps / trial.eps) for other in near
-    )
+def _growth(trial: Trial, run: Sequence[Trial]) -> float:
+    """The share of the points that the clusters gain around this trial, for each doubling of `eps`."""
+    at = run.index(trial)
+    near = [other for other in run if 1 / NEARBY <= other.eps / trial.eps <= NEARBY]
+    first, last = min(near[0], run[max(at - 1, 0)]), max(near[-1], run[min(at + 1, len(run) - 1)])
+    return (last.covered - first.covered) / math.log2(last.eps / first.eps) if last.eps > first.eps else 0.0
 
 
 def ranked(found: Sequence[Plateau]) -> list[Plateau]:
@@ -86,7 +108,8 @@ def ranked(found: Sequence[Plateau]) -> list[Plateau]:
 
 
 def _differ(one: Trial, other: Trial) -> bool:
-    return one.clusters != other.clusters and abs(math.log(one.eps / other.eps, OTHER_SCALE)) >= 1
+    alike = one.clusters == other.clusters and abs(one.covered - other.covered) < OTHER_SHARE
+    return not alike and abs(math.log(one.eps / other.eps, OTHER_SCALE)) >= 1
 
 
 def runners_up(ranking: Sequence[Plateau], eps: float) -> tuple[Plateau, ...]:

@@ -37,7 +37,7 @@ def budget(dimensions: int, metric: Metric) -> Budget:
         return Budget(500, 20)
     if dimensions <= 3:
         return Budget(60_000, 50)
-    return Budget(12_000, 36) if dimensions <= WIDE else Budget(4_000, 12)
+    return Budget(12_000, 36) if dimensions <= WIDE else Budget(3_500, 12)
 
 
 def sample(points: NDArray[Any], count: int) -> NDArray[Any]:
@@ -87,7 +87,7 @@ class Survey:
         with ThreadPoolExecutor(threads) as pool:
             ladders = [list(pool.map(partial(self._cluster, window), steps)) for window in self.windows]
         factor = (steps[-1] / steps[0]) ** (1 / (len(steps) - 1))
-        means = np.mean([scores(ladder, factor) for ladder in ladders], axis=0).tolist()
+        means = np.mean([scores(ladder, factor, self.wide) for ladder in ladders], axis=0).tolist()
         return list(map(self._summary, steps, zip(*ladders, strict=True), means))
 
     def _cluster(self, window: Floats, eps: float) -> Clustering:

@@ -29,11 +29,16 @@ class Series:
             idle=None,
         )
         numbered = replace(events, keys=None, positions=np.arange(len(events)))
+        as_read = settings.scale is None and settings.lags == 1 and settings.id is None
+        if as_read:  # The stream need not see the points, which may be wide.
+            numbered = replace(numbered, points=np.zeros((len(events), 1)), widths=(1,))
+            settings = replace(settings, features=("point",), decimal=())
         parts = [
             (each.steps, each.points)
             for each in Stream(settings).replay([numbered], now=None, keep=["points"])
         ]
         steps, points = (np.concatenate(column)[settings.lags - 1 :] for column in zip(*parts, strict=True))
+        points = events.points[steps["position"]] if as_read else points
         self.events = replace(
             events.take(steps["position"]), points=points, keys=None, widths=points.shape[1:]
         )

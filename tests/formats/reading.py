@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from consumers.event_file import open_events
-from consumers.formats.source import Source
+from consumers.formats.source import FILE_OPTIONS, Source
 from incdbscan.stream import Events, Fields
 
 XY = Fields(("x", "y"))
@@ -13,9 +13,11 @@ def write(folder, content, name="events.csv"):
     return path
 
 
-def read(path, fields=XY, extra=(), skip_bad_rows=False, **formats):
-    fields = replace(fields, timed=fields.time is not None, extra=tuple(extra), **formats)
-    with open_events(Source(str(path), skip_bad_rows)) as file:
+def read(path, fields=XY, extra=(), **options):
+    """`options` are those of a `Source`, or of `Fields`."""
+    source = Source(str(path), **{name: options.pop(name) for name in FILE_OPTIONS if name in options})
+    fields = replace(fields, timed=fields.time is not None, extra=tuple(extra), **options)
+    with open_events(source) as file:
         return Events.concat(list(file.events(fields)))
 
 

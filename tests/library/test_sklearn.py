@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import sklearn.cluster
+from sklearn.cluster import dbscan as sklearn_dbscan
 from sklearn.datasets import make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from incdbscan.sklearn import DBSCAN
+from incdbscan.sklearn import DBSCAN, dbscan
 
 MOONS = make_moons(400, noise=0.08, random_state=0)[0]
 EXCEPTIONS = {"check_sample_weight_equivalence_on_dense_data": "it uses weights of zero, which are refused"}
@@ -56,3 +57,13 @@ def test_in_a_pipeline():
 def test_what_it_cannot_honour_is_refused_by_name(settings, weight, name):
     with pytest.raises(ValueError, match=name):
         DBSCAN(**settings).fit(MOONS, sample_weight=np.full(len(MOONS), weight))
+
+
+@pytest.mark.parametrize("options", [{}, {"p": 1}, {"metric": "chebyshev", "sample_weight": np.full(200, 2)}])
+def test_the_function_gives_what_scikit_learns_does(options):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    (cores, labels), (their_cores, their_labels) = (
+        function(X, 0.25, min_samples=4, **options) for function in (dbscan, sklearn_dbscan)
+    )
+    assert cores.tolist() == their_cores.tolist() and labels[cores].tolist() == their_labels[cores].tolist()
+    assert (labels < 0).tolist() == (their_labels < 0).tolist() and labels.max() > 0

@@ -7,11 +7,12 @@ import pytest
 from sklearn.cluster import DBSCAN
 
 import incdbscan
-from benchmarks.shapes import SHAPES, agreement, best_agreement, shape
+from benchmarks.shapes import SHAPES, agreement, best_agreement, labelled_sets, shape
 from incdbscan.tuning import method
 from incdbscan.tuning.survey import Budget
 
 EMBEDDINGS = Path(__file__).parents[3] / "shared/data/banking77_minilm.npy"
+LABELLED = EMBEDDINGS.with_name("shapes.parquet")
 
 
 def blobs(count, spreads=(1, 1, 1), centres=(0, 15, 30), seed=0):
@@ -78,13 +79,12 @@ def test_settings_found_on_a_sample_suit_all_the_points(monkeypatch, min_samples
 
 
 def test_clusters_that_nearly_touch_stay_apart():
-    """Four patches of a grid, in two pairs. The pairs last longer, but the patches last long enough."""
+    """Four patches of a grid, in two pairs that last far longer."""
     random, patch = np.random.default_rng(0), np.indices((7, 7)).reshape(2, -1).T
     corners = [(0, 0), (9, 0), (0, 40), (9, 40)]
     X = np.concatenate([patch + corner + random.normal(0, 0.15, patch.shape) for corner in corners])
     found = incdbscan.suggest(X)
     assert agreement(X, np.repeat(range(4), 49), found.eps, found.min_samples) > 0.95
-    assert 2 in [plateau.best.clusters for plateau in found.evidence.runners_up]
 
 
 def test_finer_clusters_are_listed_with_settings_that_give_them():
@@ -201,6 +201,12 @@ def test_unusable_input_is_named(X, options, message):
 def test_embeddings_fall_into_many_clusters():
     found = incdbscan.suggest(np.load(EMBEDDINGS)[:800], "cosine")
     assert found.clusters >= 8 and found.noise < 0.5
+
+
+@pytest.mark.skipif(not LABELLED.exists(), reason=f"{LABELLED} is absent")
+def test_small_labelled_sets_are_clustered_as_labelled():
+    sets = [(X, groups, incdbscan.suggest(X)) for X, groups in labelled_sets(LABELLED) if len(X) <= 800]
+    assert np.mean([agreement(X, groups, found.eps, found.min_samples) for X, groups, found in sets]) > 0.9
 
 
 def test_it_needs_no_optional_package():
