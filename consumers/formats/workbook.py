@@ -1,6 +1,8 @@
 """A sheet of a workbook. It is read as the CSV file that it would be saved as, with its titles and totals."""
 
 import csv
+import re
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from incdbscan import InputError
 from incdbscan.stream import read_numbers
 
 NO_DATE = r"^1899-12-31 "  # before a time of day
+EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+MAX_CELLS = 100_000_000
 
 
 class Workbook(Delimited):
@@ -36,6 +40,8 @@ class Workbook(Delimited):
 
 def _read_sheet(path: Path, source: Source) -> list[pa.Array]:
     fastexcel = import_extra("fastexcel", "excel")
+    if zipfile.is_zipfile(path):
+        _refuse_vast_sheets(path, source.name)
 
     def load(name: str, kind: str) -> Any:
         return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
@@ -43,16 +49,31 @@ def _read_sheet(path: Path, source: Source) -> list[pa.Array]:
     try:
         book = fastexcel.read_excel(path.read_bytes())
         names = [name for name in book.sheet_names if name == source.sheet] or book.sheet_names
-        sheets = {name: load(name, "string") for name in names}
-        filled = [
-            name
-            for name in names
-            if sheets[name].width and (sheets[name].visible == "visible" or name == source.sheet)
-        ]
-        name = source.choose_sheet(filled, "sheet")
-        return list(map(_cells, sheets[name].to_arrow().columns, load(name, "float").to_arrow().columns))
+        sheets = {name: load(name, "float") for name in names}
+        numbers = {
+            name: sheet.to_arrow().columns
+            for name, sheet in sheets.items()
+            if sheet.width and (sheet.visible == "visible" or name == source.sheet)
+        }
+        # A sheet without a number holds notes.
+        filled = [name for name in numbers if any(len(each) > each.null_count for each in numbers[name])]
+        name = source.choose_sheet(filled or list(numbers), "sheet")
+        return list(map(_cells, load(name, "string").to_arrow().columns, numbers[name]))
     except fastexcel.FastExcelError as error:
         raise InputError(f"cannot read {source.name}: {str(error).splitlines()[0]}") from error
+
+
+def _refuse_vast_sheets(path: Path, name: str) -> None:
+    """fastexcel holds empty cells too, so one stray cell in a far corner would abort the process."""
+    with zipfile.ZipFile(path) as archive:
+        for member in (each for each in archive.namelist() if each.startswith("xl/worksheets/")):
+            with archive.open(member) as sheet:
+                extent = EXTENT.search(sheet.read(4096))
+            letters, rows = extent.groups() if extent else (b"", b"0")
+            width = sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(reversed(letters)))
+            if width * int(rows) > MAX_CELLS:
+                corner = (letters + rows).decode()
+                raise InputError(f"a sheet of {name} reaches to {corner}, which is over {MAX_CELLS:,} cells")
 
 
 def _cells(texts: pa.Array, numbers: pa.Array) -> pa.Array:

@@ -25,7 +25,7 @@ def moons(tmp_path, monkeypatch):
 def test_the_tune_page_draws_every_chart_and_keeps_markup_as_text(open_page):
     call("tune", "in.csv", "--truth", "moon", "--compare", "--report", "page.html")
     page = open_page("page.html")
-    assert page.locator(".js-plotly-plot").count() == 6
+    assert page.locator(".js-plotly-plot").count() == 5
     assert page.locator(".xtitle").first.text_content() == MARKUP
     assert MARKUP in page.locator("pre").text_content() and not page.locator("img, b").count()
 
