@@ -89,9 +89,8 @@ def _useless(events: Events, draft: Settings, codes: list[float]) -> dict[str, s
     """The features that their values rule out, with the reasons. Empty if that would be all of them."""
     points = thinned(_inserted(events))
     found = dict(features.useless(points))
-    for column in (
-        np.flatnonzero(np.isin(points, codes).mean(axis=0) > 1 - features.USUAL_SHARE) if codes else ()
-    ):
+    coded = np.isin(points, codes).sum(axis=0) > (1 - features.USUAL_SHARE) * len(points)
+    for column in np.flatnonzero(coded):
         found[int(column)] = f"often {_codes_text(codes)}, which may mean no value"
     return {draft.features[at]: why for at, why in found.items()} if len(found) < points.shape[1] else {}
 

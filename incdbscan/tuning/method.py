@@ -51,7 +51,7 @@ def suggest(
 ) -> Suggestion:
     """Suggest `eps` and `min_samples` for the rows of `X`. Print the result to read the reasons.
 
-    `noise` asks for that share of noise (0.001 is 0.1%) in place of the clearest clusters. With `window`,
+    `noise` asks for that share of noise (0.001 is 0.1%) in place of the best clusters. With `window`,
     `X` is a stream in order of arrival, and the settings suit a sliding window of that size. A given `eps`
     or `min_samples` is kept.
 

@@ -19,10 +19,10 @@ LASTING = 1.4
 FEW_POINTS = 10  # A cluster of so few must last twice as long, since chance keeps small groups apart longer.
 CLEAR = 0.6  # Two even clusters that last, and hold three quarters of the points, score about this.
 STRAY_GROWTH = 0.03  # Clusters that gain less of the points while eps doubles take in only stray ones.
-NEARBY = 1.25
+NEARBY = 1.25  # Growth is measured within this factor of eps, to either side.
 TIE = 0.97  # Of scores this close, the one with the higher `min_samples` wins, as it owes less to chance.
-OTHER_SCALE = 1.5
-OTHER_SHARE = 0.1
+OTHER_SCALE = 1.5  # A runner-up lies this factor from any better one,
+OTHER_SHARE = 0.1  # and has another number of clusters, or so much more or less of the points in them.
 RUNNERS_UP = 2  # on each side of the winner
 KNEE_SHARE = 0.995  # One wild point would flatten the rest of the curve, and draw the knee to itself.
 
@@ -45,9 +45,9 @@ def scores(ladder: Sequence[Clustering], step: float, wide: bool = False) -> lis
     lengths = np.bincount(ids, sizes) / last_sizes * math.log(step, LASTING)
     persistence = np.minimum(lengths / (1 + FEW_POINTS / last_sizes), 1)
     found = [_score(each, persistence[life]) for each, life in zip(ladder, lives, strict=True)]
-    return (
-        [_covered(each) * _entropy(each.sizes) for each in ladder] if wide and max(found) < CLEAR else found
-    )
+    if wide and max(found) < CLEAR:
+        return [_covered(each) * _entropy(each.sizes) for each in ladder]
+    return found
 
 
 def _lives(ladder: Sequence[Clustering]) -> Iterator[Ints]:
