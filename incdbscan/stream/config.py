@@ -22,7 +22,8 @@ COMMAND_OPTIONS = frozenset(
     clusters digest_every reconfigure table to
     max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild
     registry replication_factor report save scheduler schema_registry seed skip_bad_rows snapshot_events split
-    state_topic stop_at_end topic truth until write_config write_events""".split()  # noqa: SIM905
+    state_topic stop_at_end topic truth until write_config write_events
+    encoding no_header sheet""".split()  # noqa: SIM905
 )
 
 
@@ -152,6 +153,7 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("emit", "page_on"), _choices),
     "page_floor": _floor,
     "max_future": parse_duration,
+    "missing": lambda value: tuple(map(_number, _names(value))),
     "debezium": _boolean,
     "baseline": _file_content,
 }

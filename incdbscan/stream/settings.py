@@ -15,7 +15,9 @@ from incdbscan.engine.metrics import METRICS, Metric
 from incdbscan.errors import InputError
 from incdbscan.stream.columns import Wanted
 from incdbscan.stream.debezium import DELETED, OPERATION
+from incdbscan.stream.names import parts_of
 from incdbscan.stream.numbers import DECIMALS
+from incdbscan.stream.positions import position_names
 from incdbscan.stream.spans import Span, format_span, span_length
 from incdbscan.stream.times import check_time_format
 
@@ -53,6 +55,8 @@ class Fields:
     extra: tuple[str, ...] = ()  # further fields, to be read as text
     debezium: bool | None = None  # whether `d` and `__deleted` mark deletes outside an envelope
     keep: tuple[str, ...] = ()
+    missing: tuple[float, ...] = ()  # numbers that stand for no value
+    geo: bool = False  # whether the features are a position in degrees
 
     def __post_init__(self) -> None:
         fitting = set(self.decimal) <= set(DECIMALS) and len(self.decimal) in (0, 1, len(self.features))
@@ -63,6 +67,11 @@ class Fields:
     @property
     def decimals(self) -> tuple[str | None, ...]:
         return self.decimal if len(self.decimal) > 1 else (self.decimal or (None,)) * len(self.features)
+
+    @cached_property
+    def position(self) -> str | None:
+        """The one feature that holds a latitude and a longitude."""
+        return self.features[0] if self.geo and len(self.features) == 1 else None
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -78,11 +87,10 @@ class Fields:
     def wanted(self) -> Wanted:
         verbatim = {name for name in (self.id, self.key, *self.extra) if name is not None}
         marks = [OPERATION, DELETED] if self.heeds_flat_deletes else [OPERATION]
+        arrays = {name for name in self.features if name != self.position}
+        parts = [*parts_of(self.time or ""), *(position_names(self.position) if self.position else ())]
         return Wanted(
-            tuple(dict.fromkeys([*self.required, *marks, *self.keep])),
-            verbatim,
-            set(self.features),
-            self.keep,
+            tuple(dict.fromkeys([*self.required, *parts, *marks, *self.keep])), verbatim, arrays, self.keep
         )
 
 
@@ -117,6 +125,7 @@ class Settings:
     idle: Span | Literal["never"] | None = None
     time_format: str | None = None
     decimal: tuple[str, ...] = ()
+    missing: tuple[float, ...] = ()
     debezium: bool | None = None
     baseline: bytes | None = dataclasses.field(default=None, repr=False)
 
@@ -141,9 +150,9 @@ class Settings:
 
     @cached_property
     def fields(self) -> Fields:
-        named = self.features, self.id, self.time, self.key
+        named = self.features, self.id, self.time, self.key, self.timed, self.time_format, self.decimal
         return Fields(
-            *named, self.timed, self.time_format, self.decimal, debezium=self.debezium, keep=self.keep
+            *named, debezium=self.debezium, missing=self.missing, geo=self.metric == "geo", keep=self.keep
         )
 
     @property
@@ -196,6 +205,8 @@ class Settings:
 
     def value_names(self, widths: tuple[int, ...] | None) -> list[str]:
         """A name for each value of an event. An array's elements are `name.0`, `name.1` and so on."""
+        if self.fields.position is not None:
+            return [f"{self.fields.position}.lat", f"{self.fields.position}.lon"]
         pairs = zip(self.features, widths or (1,) * len(self.features), strict=True)
         return [f"{name}.{at}" if width > 1 else name for name, width in pairs for at in range(width)]
 
@@ -225,7 +236,10 @@ class Settings:
         if self.scale_events is not None:
             _require_count("scale_events", self.scale_events, MAX_SCALE_EVENTS)
         if self.metric in SPHERE_METRICS:
-            _require(width == 2, f"`metric` {self.metric} needs two `features`: latitude, then longitude")
+            _require(
+                width == 2 or self.fields.position is not None,
+                f"`metric` {self.metric} needs two `features`: latitude, then longitude",
+            )
             _require(
                 self.scale is None and self.lags == 1,
                 f"`metric` {self.metric} takes neither `scale` nor `lags`",

@@ -75,7 +75,7 @@ def _replay(window: Window, start: int, settings: Settings, evidence: Evidence) 
         page_on=(),
     )
     stream = Stream(as_prepared)
-    widths = (1, 1) if settings.metric in SPHERE_METRICS else series.events.widths
+    widths = (1, 1) if len(as_prepared.features) == 2 else series.events.widths
     stream.process(replace(series.events.take(rows), widths=widths), now=None, situation="sorted")
     return stream.stats.alerts["noise"], len(rows) - live
 
