@@ -167,7 +167,11 @@ class ConfluentClient:
 
     @call("joining group {2}", repeatable=True)
     def member(self, topic: str, group: str) -> ConfluentMember:
-        return ConfluentMember(self._connect(Consumer, group_id=group), topic)
+        # A member that stops polling, as one that would not close, holds up its group for this long.
+        session_ms = self._options["session_timeout_ms"] or port.GROUP_DEFAULTS["session_timeout_ms"]
+        poll_ms = int(self._options.get("max_poll_interval_ms", int(session_ms) + 1000 * port.CALL_SECONDS))
+        consumer = self._connect(Consumer, group_id=group, max_poll_interval_ms=poll_ms)
+        return ConfluentMember(consumer, topic, join_seconds=2 * poll_ms / 1000)
 
     @closer
     def close(self) -> None:

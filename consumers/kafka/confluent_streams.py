@@ -197,9 +197,9 @@ class ConfluentMember:
     They stay assigned here until the group has decided again. Any new owner fences this one.
     """
 
-    def __init__(self, consumer: Any, topic: str) -> None:
-        self._consumer, self._topic = consumer, topic
-        self._joined = False
+    def __init__(self, consumer: Any, topic: str, join_seconds: float) -> None:
+        self._consumer, self._topic, self._join_seconds = consumer, topic, join_seconds
+        self._joined, self._changed_at = False, time.monotonic()
         self._partitions = frozenset[int]()
         consumer.subscribe([topic], on_assign=partial(self._note, True), on_lost=partial(self._note, False))
 
@@ -209,6 +209,8 @@ class ConfluentMember:
         if event is not None and event.error():
             raise KafkaException(event.error())
         if not self._joined:
+            if time.monotonic() - self._changed_at > self._join_seconds:
+                raise port.KafkaError(f"the group has not admitted this worker in {self._join_seconds:.0f} s")
             return Assignment(self._partitions, None)
         self._consumer.pause(places := self._consumer.assignment())
         self._partitions = frozenset(place.partition for place in places)
@@ -223,4 +225,4 @@ class ConfluentMember:
         self._consumer.close()
 
     def _note(self, joined: bool, *_: object) -> None:
-        self._joined = joined
+        self._joined, self._changed_at = joined, time.monotonic()

@@ -72,6 +72,7 @@ class Relay:
                 read = {partition: reader.position(partition) for partition in partitions}
                 for number, outbox in enumerate(self._outboxes):
                     outbox.send_due(last=self._is_end(read))
+                    member.poll(0)  # several slow receivers together would outlast the group's patience
                     told[number] = told[number] if len(outbox) else read
                 safe = {partition: min(offsets[partition] for offsets in told) for partition in partitions}
                 if safe != committed and assignment.generation:

@@ -152,4 +152,7 @@ def test_real_data_gets_usable_settings(file, options):
 def test_a_topic_gives_the_same_settings_as_its_file(broker, topic):
     call("produce", "in.csv", "--time", "at", "--topic", topic, "--bootstrap-servers", broker)
     options = ("--truth", "moon", "--window", "4h", "--time", "at")
-    assert tune("--topic", topic, "--bootstrap-servers", broker, *options) == tune("in.csv", *options)
+    config, reasons = tune("--topic", topic, "--bootstrap-servers", broker, *options)
+    expected, expected_reasons = tune("in.csv", *options)
+    # The first line lists what was left out, and a topic's text fields are not among the candidates.
+    assert (config, reasons.splitlines()[1:]) == (expected, expected_reasons.splitlines()[1:])

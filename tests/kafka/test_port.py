@@ -83,6 +83,14 @@ def test_the_group_refuses_a_commit_from_a_member_that_has_left(client, topic):
     assert read_all(client, topic).values.tolist() == [b"current"]
 
 
+def test_a_member_commits_the_groups_offsets(client, topic):
+    ensure_topic(client, topic, 2, {})
+    with closing(client.member(topic, topic)) as member:
+        joined(member)
+        member.commit({1: 4})
+    assert client.group_offsets(topic, topic, [0, 1]) == {1: 4}
+
+
 def test_a_member_joins_even_if_its_polls_are_shorter_than_a_rebalance(client, topic):
     ensure_topic(client, topic, 2, {})
     with closing(client.member(topic, topic)) as member:
