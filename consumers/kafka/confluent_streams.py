@@ -176,9 +176,9 @@ class ConfluentWriter:
                 raise port.silence()
         if self._undelivered:
             error, message = self._undelivered[0]
-            self._topics = {message.topic(): None}
             if error.code() == KafkaError._PURGE_QUEUE and self._in_transaction:
-                self._producer.begin_transaction()  # raises what made the open transaction fail
+                self._producer.begin_transaction()  # raises the cause, which may lie in any topic
+            self._topics = {message.topic(): None}
             raise KafkaException(error)
 
     @contextmanager

@@ -14,10 +14,10 @@ import pytest
 
 from consumers.kafka.connection import Connection
 from tests.cli.calling import call
-from tests.kafka.helpers import ON_BROKER, incdbscan, read_table
+from tests.kafka.helpers import ON_SECOND_BROKER, incdbscan, read_table
 from tests.library.second_opinion import data_file
 
-pytestmark = ON_BROKER
+pytestmark = ON_SECOND_BROKER
 DOCS = Path(__file__).parents[2] / "docs"
 NAMING = {"--topic", "--input", "--output", "--table", "--group"}
 

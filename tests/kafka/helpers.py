@@ -22,6 +22,7 @@ from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
 from consumers.kafka.worker import Worker
 
 ON_BROKER = [pytest.mark.kafka, pytest.mark.xdist_group("kafka")]
+ON_SECOND_BROKER = [pytest.mark.kafka, pytest.mark.xdist_group("commands")]  # so that neither queue is long
 QUICK_GROUP = {"session_timeout_ms": 3000, "heartbeat_interval_ms": 200}
 INCDBSCAN = [sys.executable, "-m", "consumers.cli"]
 PATIENCE_SECONDS = 120  # only a failing test waits this long

@@ -22,7 +22,7 @@ from consumers.kafka.topics import KEEP_EVERYTHING, ensure_topic
 from incdbscan import Stream
 from incdbscan.stream import Settings
 from tests.kafka.helpers import (
-    ON_BROKER,
+    ON_SECOND_BROKER,
     QUICK_GROUP,
     by_key,
     has_caught_up,
@@ -36,7 +36,7 @@ from tests.kafka.helpers import (
     wait_until,
 )
 
-pytestmark = ON_BROKER
+pytestmark = ON_SECOND_BROKER
 SETTINGS = Settings(("x", "y"), 0.4, 4, window=200, id="id", time="time", key="site")
 
 

@@ -16,7 +16,7 @@ from consumers.kafka.monitoring import Metrics
 from consumers.kafka.topics import ensure_topic
 from tests.broker import free_port
 from tests.kafka.helpers import (
-    ON_BROKER,
+    ON_SECOND_BROKER,
     WorkerProcess,
     http_get,
     incdbscan,
@@ -26,7 +26,7 @@ from tests.kafka.helpers import (
     wait_until,
 )
 
-pytestmark = ON_BROKER
+pytestmark = ON_SECOND_BROKER
 QUAKES = Path(__file__).parents[3] / "shared" / "data" / "usgs" / "all_month_2020-03-03.csv"
 FIELDS = ["--id", "id", "--time", "time"]
 SETTINGS = [*FIELDS, "--features", "x,y", "--eps", "0.4", "--window", "5m", "--episode-gap", "20"]

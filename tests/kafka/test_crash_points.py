@@ -72,7 +72,7 @@ class Simulation:
         )
         self.chance = FAULT_CHANCES[seed % len(FAULT_CHANCES)]
         self.cluster.create(JOB.state, 1, 1, KEEP_EVERYTHING | {"max.message.bytes": "4000"})
-        publish(self.cluster, JOB.input, list(islice(eventful_stream(0, keys=3), 300)), partitions=2)
+        publish(self.cluster, JOB.input, list(islice(eventful_stream(0, keys=3), 340)), partitions=2)
         self.layout, self.metrics = prepare_topics(self.cluster, JOB), Metrics()
 
     def output(self):

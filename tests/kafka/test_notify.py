@@ -3,9 +3,9 @@ from contextlib import closing
 
 from consumers.kafka.topics import ensure_topic
 from incdbscan import Stream
-from tests.kafka.helpers import INCDBSCAN, ON_BROKER, has_caught_up, wait_until
+from tests.kafka.helpers import INCDBSCAN, ON_SECOND_BROKER, has_caught_up, wait_until
 
-pytestmark = ON_BROKER
+pytestmark = ON_SECOND_BROKER
 
 
 def test_committed_pages_arrive_across_an_outage_and_a_restart_and_the_secret_is_not_logged(
