@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 RUN python -m venv /opt/incdbscan
 COPY . /source
-RUN /opt/incdbscan/bin/pip install --no-cache-dir "/source[registry]"
+RUN /opt/incdbscan/bin/pip install --no-cache-dir "/source[registry,report]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/incdbscan /opt/incdbscan

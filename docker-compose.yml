@@ -1,4 +1,5 @@
-# A local broker, the service, and a producer of the demo stream. Not for production: one node, and no login.
+# A local broker, the service, a producer of the demo stream, and the live view at http://127.0.0.1:8050.
+# Not for production: one node, and no login.
 name: incdbscan
 
 x-app: &app
@@ -46,7 +47,7 @@ services:
   service:
     <<: *app
     command: >-
-      run --input events --output records --alerts alerts --group demo --metrics-port 9100
+      run --input events --output records --alerts alerts --table clusters --group demo --metrics-port 9100
       --features x,y --id id --eps 0.5 --min-samples 8 --window 2500
     ports: ["127.0.0.1:9100:9100"]
     restart: on-failure
@@ -56,6 +57,14 @@ services:
       interval: 10s
       timeout: 5s
       start_period: 60s
+
+  watch:
+    <<: *app
+    command: watch --table clusters --alerts alerts --host 0.0.0.0 --allow-host localhost
+    ports: ["127.0.0.1:8050:8050"]
+    depends_on:
+      service:
+        condition: service_healthy
 
   producer:
     <<: *app

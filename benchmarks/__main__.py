@@ -18,6 +18,7 @@ NAMES = (
     "backtest",
     "service",
     "messages",
+    "view",
     "tune",
     "detection",
     "paging",

@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 import incdbscan
-from consumers.backtest.recording import Recording
+from consumers.recording import Recording
 from incdbscan import Floats, Mask, Records, Stream
 from incdbscan.stream import PAGE_KINDS, Settings
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from consumers.backtest.quality import Quality, judge
-from consumers.backtest.recording import Recording
 from consumers.backtest.trace import Trace, trace
 from consumers.backtest.truth import Truth
+from consumers.recording import Recording
 from incdbscan.stream import Settings
 
 

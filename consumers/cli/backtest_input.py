@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from consumers.backtest.recording import Recording, record
 from consumers.backtest.trial import BacktestInput
 from consumers.backtest.truth import TruthColumn, read_periods, truth_from_periods
 from consumers.cli.history import History, Origin, history
 from consumers.cli.refusals import Refusals
 from consumers.cli.terminal import say
 from consumers.formats.writers import FORMATS
+from consumers.recording import Recording, record
 from incdbscan import InputError
 from incdbscan.stream import Settings, folded
 

@@ -11,10 +11,11 @@ from consumers.cli import config_file
 from consumers.cli.command import command
 from consumers.cli.history import Origin
 from consumers.cli.replay import Outputs, report_option, run_replay
+from consumers.cli.watch import playing, port_option, run_watch
 from consumers.demo import DEMO_SETTINGS, demo_events
 from consumers.formats.source import Source
 from consumers.formats.writers import write_table
-from incdbscan import Records
+from incdbscan import InputError, Records
 from incdbscan.stream import RECORD_KINDS
 
 STORY = {
@@ -31,15 +32,25 @@ STORY = {
 )
 @click.option("--out", metavar="FILE", help="Write the records here; - is standard output.")
 @report_option
+@click.option("--live", is_flag=True, help="Play the stream on a web page, and open it.")
+@port_option
 @click.option("--write-events", metavar="FILE", help="Only write the events, for the other commands to read.")
 @click.option("--write-config", metavar="FILE.toml", help="Only write the settings that suit them.")
 def demo(
-    seed: int, out: str | None, report: str | None, write_events: str | None, write_config: str | None
+    seed: int,
+    out: str | None,
+    report: str | None,
+    live: bool,
+    port: int,
+    write_events: str | None,
+    write_config: str | None,
 ) -> None:
     """Replay a generated day of events, in which clusters appear, drift, merge and split.
 
     It needs no broker, and tells what happens to the clusters once the one-hour window is full.
     """
+    if live and (out or report or write_events or write_config):
+        raise InputError("--live writes no file; give the other options to a run of their own")
     if write_events:
         write_table(write_events, demo_events(seed=seed))
     if write_config:
@@ -49,8 +60,12 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="incdbscan-") as folder:
         events = Path(folder, "demo.parquet")
         write_table(events, demo_events(seed=seed))
+        source = Origin(Source(str(events)), title="the demo stream")
+        if live:
+            run_watch(playing(source, DEMO_SETTINGS, None, None), port, launch=True)
+            return
         run_replay(
-            Origin(Source(str(events)), title="the demo stream"),
+            source,
             DEMO_SETTINGS if out else replace(DEMO_SETTINGS, emit=()),
             Outputs(out=out, report=report),
             observers=[] if out == "-" else [_tell_story],

@@ -13,12 +13,13 @@ from consumers.errors import RunError, with_flags
 from incdbscan import InputError
 
 COMMANDS = {
-    "demo": "Watch clusters appear, drift, merge and split in a generated stream.",
+    "demo": "See clusters appear, drift, merge and split in a generated stream.",
     "tune": "Suggest settings for a file or a topic.",
     "replay": "Stream a file or a topic's history through the clustering.",
     "backtest": "Score the alerts that many settings would have raised.",
     "produce": "Publish a file to a Kafka topic as events.",
     "run": "Run the live Kafka service.",
+    "watch": "Show a running service, or a file, on a live web page.",
     "notify": "Send the service's pages to Slack, PagerDuty, email or a webhook.",
 }
 

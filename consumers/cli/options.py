@@ -86,6 +86,11 @@ def open_settings_options(function: Callback) -> Callback:
     return _gather(function, "given", [name for name in OPTIONS if name != "baseline"], parse_settings)
 
 
+def unchecked_settings_options(function: Callback) -> Callback:
+    """The same for a command that may need none; they are passed on in the dict `given`, as typed."""
+    return _gather(function, "given", OPTIONS, dict)
+
+
 def field_options(function: Callback) -> Callback:
     """The options that name an event's fields and their formats, passed on as `fields`."""
     names = ("features", "metric", "id", "time", "key", "time_format", "decimal", "missing", "debezium")

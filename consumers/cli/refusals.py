@@ -1,7 +1,7 @@
 """The events of a history that are refused, and what to say about them."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from consumers.cli.history import History, Origin
@@ -30,8 +30,10 @@ class Refusals:
         self._counts: Counter[str] = Counter()
         self._first: dict[str, Refusal] = {}
 
-    def observe(self, records: Records) -> None:
-        self._count(records.refused)
+    def observing(self, replay: Iterable[Records]) -> Iterator[Records]:
+        for records in replay:
+            self._count(records.refused)
+            yield records
 
     def usable(self, settings: Settings) -> Generator[Events, None, None]:
         """The history without the events that are wrong in themselves, for use outside a stream."""

@@ -1,10 +1,13 @@
 """`incdbscan replay`: history through a stream."""
 
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import click
@@ -18,6 +21,7 @@ from consumers.cli.progress import progress
 from consumers.cli.refusals import Refusals
 from consumers.cli.summary import summary
 from consumers.cli.terminal import say
+from consumers.cli.watch import tiles_option
 from consumers.formats.writers import is_geojson, open_records
 from incdbscan import InputError, Records, Stream
 from incdbscan.stream import Settings, Situation
@@ -28,13 +32,14 @@ report_option = click.option("--report", metavar="FILE.html", help="Write a page
 
 
 class Outputs(NamedTuple):
-    """Paths to write to. Records go to standard output unless there is an `out`."""
+    """Paths to write to, and the report's map. Records go to standard output unless there is an `out`."""
 
     out: str | None = None
     final: str | None = None
     save: str | None = None
     report: str | None = None
     clusters: str | None = None
+    tiles: str | None = None
 
 
 @command
@@ -45,6 +50,7 @@ class Outputs(NamedTuple):
 @click.option("--clusters", metavar="FILE", help="Write the last clusters here; also as .geojson.")
 @click.option("--save", metavar="MODEL", help="Save the last state and its scaling, for --baseline.")
 @report_option
+@tiles_option
 def replay(source: Origin, settings: Settings, **paths: str | None) -> None:
     """Stream FILE, or a topic's history, through the clustering, one step an event.
 
@@ -65,22 +71,27 @@ def run_replay(
 ) -> None:
     _check(outputs, settings)
     if outputs.report:
-        from consumers.web.replay import ReplayReport
+        from consumers.web.replay import write_report
+        from consumers.web.survey import Survey
     incdbscan.precompile()  # start-up is no part of the replay's rate
     started = time.perf_counter()
-    with history(source, settings.fields) as past:
-        stream = Stream(past.completed(settings))
-        refusals = Refusals(past, source)
-        report = ReplayReport(stream, source.name) if outputs.report else None
-        observers = [*observers, report.observe] if report else observers
+    with (
+        tempfile.TemporaryDirectory(prefix="incdbscan-", ignore_cleanup_errors=True) as scratch,
+        history(source, settings.fields) as past,
+    ):
+        stream, refusals = Stream(past.completed(settings)), Refusals(past, source)
         with open_records(outputs.out) as out:
-            with _writing_behind(out) as write:
-                _feed(past, stream, [refusals.observe, write, *observers], source, outputs)
+            with closing(_replay(past, stream, refusals, source, outputs, [out, *observers])) as replay:
+                if outputs.report:
+                    survey = Survey(stream, replay, Path(scratch))
+                else:
+                    deque(replay, maxlen=0)
             seconds = time.perf_counter() - started
             refusals.require_events(stream.stats.steps)
             _write_state(stream, outputs, source.file is not None)
-            if report and outputs.report:
-                report.write(outputs.report)
+            if outputs.report:
+                baseline = click.get_current_context().params.get("baseline")
+                write_report(outputs.report, survey, source.name, refusals.lines(), baseline, outputs.tiles)
         say("\n".join([*summary(stream, seconds), *refusals.lines()]))
     if outputs.report:
         say(f"Report: {outputs.report}")
@@ -105,28 +116,37 @@ def _floods(outputs: Outputs, settings: Settings) -> bool:
     return bool(settings.emit) and outputs.out in (None, "-") and sys.stdout.isatty()
 
 
-def _feed(
-    past: History, stream: Stream, observers: Sequence[Observer], source: Origin, outputs: Outputs
-) -> None:
+def _replay(
+    past: History,
+    stream: Stream,
+    refusals: Refusals,
+    source: Origin,
+    outputs: Outputs,
+    observers: Sequence[Observer],
+) -> Generator[Records, None, None]:
     situation: Situation = "sorted" if source.file else "backlog"
-    with closing(progress(past, not _floods(outputs, stream.settings))) as batches:
-        for records in stream.replay(batches, keep=["points"] if outputs.report else [], situation=situation):
-            for observe in observers:
-                observe(records)
+    with (
+        _writing_behind(observers) as write,
+        closing(progress(past, not _floods(outputs, stream.settings))) as batches,
+    ):
+        replay = stream.replay(batches, keep=["points"] if outputs.report else [], situation=situation)
+        for records in refusals.observing(replay):
+            write(records)
+            yield records
 
 
 @contextmanager
-def _writing_behind(write: Observer) -> Iterator[Observer]:
+def _writing_behind(observers: Sequence[Observer]) -> Iterator[Observer]:
     """Encode and write each batch's records on a second thread, while the engine works on the next."""
     writes: list[Future[None]] = []
 
     def wait() -> None:
-        if writes:
-            writes.pop().result()
+        while writes:
+            writes.pop(0).result()
 
     def hand_over(records: Records) -> None:
         wait()
-        writes.append(writer.submit(write, records))
+        writes.extend(writer.submit(observe, records) for observe in observers)
 
     with ThreadPoolExecutor(1, "write") as writer:
         yield hand_over

@@ -45,5 +45,15 @@ def _moment(text: str) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+def _tiles(url: str) -> str:
+    """The URL may hold a key, so the message does not repeat it."""
+    if not url.startswith(("https://", "http://")) or set(re.findall(r"\{(.*?)\}", url)) - {"s", "r"} != set(
+        "xyz"
+    ):
+        raise InputError("give a URL such as https://tile.example.org/{z}/{x}/{y}.png")
+    return url
+
+
+TILES = Spelling("url", _tiles)
 DURATION = Spelling("duration", parse_duration)
 MOMENT = Spelling("time", _moment)

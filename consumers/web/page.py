@@ -1,15 +1,21 @@
 """One HTML page of text, tables and charts that needs no network."""
 
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import jinja2
 import plotly.graph_objects as go
-import plotly.offline
 
 from consumers.formats.writers import replacing
+from consumers.web.resources import shared
+from incdbscan.plotting import GRID, INK, PALETTE
+
+# The variables of the style sheet that stand in for a figure's colours, so that it follows the theme.
+THEMED_COLOURS = {INK: "ink", GRID: "grid", "#fff": "surface"}
 
 
 @dataclass(frozen=True)
@@ -42,29 +48,64 @@ class Caution:
     text: str
 
 
-Block: TypeAlias = str | Caution | Facts | TableBlock | Code | go.Figure
+@dataclass(frozen=True)
+class Viewer:
+    """The map or plot, with its clusters and alerts. Without `stops` in its options, it is live."""
+
+    options: Mapping[str, Any]
+    tiles: str | None
+
+
+Block: TypeAlias = str | Caution | Facts | TableBlock | Code | Viewer | go.Figure
 
 
 @dataclass(frozen=True)
 class Section:
-    """A heading and what stands under it. A plain string is a paragraph."""
+    """A heading, unless it is empty, and what stands under it. A plain string is a paragraph."""
 
     title: str
     blocks: Sequence[Block]
 
 
-def write_page(path: str | Path, title: str, sections: Sequence[Section], lead: str = "") -> None:
-    """Write the page, with all text escaped. An existing file is replaced only on success."""
+def write_page(
+    path: str | Path,
+    title: str,
+    sections: Sequence[Section],
+    lead: str = "",
+    resources: Mapping[str, bytes] | None = None,
+) -> None:
+    """An existing file is replaced only on success."""
+    page = render_page(title, sections, lead, {"plotly.js": shared("plotly.js"), **(resources or {})})
+    with replacing(Path(path)) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def render_page(title: str, sections: Sequence[Section], lead: str, resources: Mapping[str, bytes]) -> str:
+    """With all text escaped. The page asks its server for any resource that it does not hold."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("consumers.web", "."),
+        loader=jinja2.PackageLoader("consumers.web", "static"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    page = environment.get_template("page.html").render(
-        title=title, lead=lead, sections=sections, plotly_js=plotly.offline.get_plotlyjs()
+    environment.filters["base64"] = _base64
+    viewers = [block for section in sections for block in section.blocks if isinstance(block, Viewer)]
+    options: dict[str, Any] = {"palette": PALETTE, "themedColours": THEMED_COLOURS, "tiles": None}
+    for viewer in viewers:
+        options |= {"tiles": viewer.tiles, **viewer.options}
+    return environment.get_template("page.html").render(
+        title=title, lead=lead, sections=sections, resources=resources, options=options, modules=_modules()
     )
-    with replacing(Path(path)) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+
+
+def _modules() -> dict[str, str]:
+    """An import map that holds the scripts themselves, so that one file needs no build step."""
+    scripts = [file for file in (files("consumers.web") / "static").iterdir() if file.name.endswith(".js")]
+    named = {file.name: file.read_bytes() + f"//# sourceURL={file.name}".encode() for file in scripts}
+    return {name: f"data:text/javascript;base64,{_base64(script)}" for name, script in named.items()}
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()

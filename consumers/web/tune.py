@@ -11,9 +11,10 @@ from plotly.subplots import make_subplots
 import incdbscan
 from consumers.web import diagnostics as charts
 from consumers.web.charts import coordinate_names
+from consumers.web.land import shores
 from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
 from incdbscan import Floats, Role
-from incdbscan.plotting import MAX_POINTS, Dots, Projection, View, draw, literal, styled
+from incdbscan.plotting import MAX_POINTS, MUTED, SPHERES, Dots, Projection, View, draw, literal, styled
 from incdbscan.tuning import WIDE, Evidence, Tuning, distance_text, sample, share_text
 
 if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
@@ -30,7 +31,7 @@ def write_tune_page(
     path: str, source: str, tuning: Tuning, config: str, comparison: "Comparison | None"
 ) -> None:
     sections = [
-        Section("The suggestion", [*_suggestion(tuning), Code(config)]),
+        Section("The suggestion", [*_suggestion(tuning), Code(config), *tuning.reasons]),
         Section("The clusters", list(_clusters(tuning))),
         Section("Why this eps and min_samples", list(_why_eps(tuning))),
     ]
@@ -51,7 +52,6 @@ def _suggestion(tuning: Tuning) -> Iterator[Block]:
         figures["events that alert"] = share_text(tuning.alerts.share)
     yield Facts(figures)
     yield from map(Caution, tuning.warnings)
-    yield from tuning.reasons
 
 
 def _clusters(tuning: Tuning) -> Iterator[Block]:
@@ -63,8 +63,17 @@ def _clusters(tuning: Tuning) -> Iterator[Block]:
     projection = _projection(points[rows], tuning)
     dots = Dots(projection.apply(points[rows], rows), model.labels()[rows], model.roles()[rows])
     figure, notes = draw(dots, projection)
+    if settings.metric in SPHERES:
+        x, y = shores(figure.layout.xaxis.range, figure.layout.yaxis.range).T
+        look = {
+            "line": {"color": MUTED, "width": 0.6},
+            "hoverinfo": "skip",
+            "showlegend": False,
+            "zorder": -1,
+        }
+        figure.add_scatter(x=x, y=y, mode="lines", **look)
     shown = f", of which a sample of {len(rows):,} is shown" if len(rows) < len(window) else ""
-    yield " ".join([f"One window of {len(window):,} points{shown}. Drag over the points to zoom.", *notes])
+    yield " ".join([f"One window of {len(window):,} points{shown}.", *notes])
     yield figure
 
 

@@ -1,11 +1,12 @@
 """Pictures of clusters, drawn with Plotly."""
 
 try:
-    from incdbscan.plotting.projection import Projection
-    from incdbscan.plotting.scatter import MAX_POINTS, Dots, View, draw, legend, plot
+    from incdbscan.plotting.projection import FIT_POINTS, SPHERES, Projection
+    from incdbscan.plotting.scatter import MAX_POINTS, Dots, View, draw, plot
     from incdbscan.plotting.style import (
         ACCENT,
         ALERT,
+        GRID,
         INK,
         MUTED,
         PALETTE,
@@ -22,17 +23,19 @@ except ModuleNotFoundError as error:
 __all__ = [
     "ACCENT",
     "ALERT",
+    "FIT_POINTS",
+    "GRID",
     "INK",
     "MAX_POINTS",
     "MUTED",
     "PALETTE",
+    "SPHERES",
     "Dots",
     "Projection",
     "View",
     "chart",
     "colour_numbers",
     "draw",
-    "legend",
     "literal",
     "plot",
     "styled",

@@ -15,7 +15,6 @@ from incdbscan.plotting.style import INK, MUTED, PALETTE, chart, colour_numbers
 MAX_POINTS = 10_000  # SVG needs no graphics card, but a browser slows down beyond this.
 NAMED_CLUSTERS = 12
 NAME_CLEARANCE = 0.05  # of the view; a smaller cluster's label gives way
-HALO = ", ".join(f"{x}px {y}px 1px #fff" for x in (-1.5, 0, 1.5) for y in (-1.5, 0, 1.5))
 MAX_SHAPE = 20  # the longer side of a picture over the shorter
 WILD_SHARE = 0.01
 MARKERS: dict[Role, dict[str, Any]] = {
@@ -78,14 +77,13 @@ def draw(dots: Dots, projection: Projection, height: int = 600) -> tuple[go.Figu
     """A figure of the dots, and what a reader should be told about the view."""
     view = View(projection, dots.places)
     figure = view.frame(chart(*projection.titles, height=height))
-    return figure.add_traces([*view.traces(dots), *legend()]), view.notes
+    return figure.add_traces([*view.traces(dots), *_legend()]), view.notes
 
 
 class View:
     """Axes that suit some places, and traces that suit those axes."""
 
-    def __init__(self, projection: Projection, places: Floats, featured: Sequence[int] = ()) -> None:
-        self._featured = featured
+    def __init__(self, projection: Projection, places: Floats) -> None:
         self._wraps = projection.crosses_date_line(places)
         self._aspect = projection.aspect(places)
         self._ranges, cropped = _ranges(self._unwrapped(places))
@@ -111,14 +109,14 @@ class View:
     def traces(self, dots: Dots, named: int = NAMED_CLUSTERS) -> list[go.Scatter]:
         """A trace for each role, and one with the labels of the largest clusters. Always these four."""
         dots = dots._replace(places=self._unwrapped(dots.places))
-        roles = [_role_trace(dots.take(dots.roles == role), role, self._featured) for role in MARKERS]
+        roles = [_role_trace(dots.take(dots.roles == role), role) for role in MARKERS]
         return [*roles, _names(dots, named, clearance=NAME_CLEARANCE * np.ptp(self._ranges, axis=1))]
 
     def _unwrapped(self, places: Floats) -> Floats:
         return np.column_stack([places[:, 0] % 360, places[:, 1]]) if self._wraps else places
 
 
-def legend() -> list[go.Scatter]:
+def _legend() -> list[go.Scatter]:
     """Entries in a neutral colour, since a role belongs to no one cluster. A click hides the role."""
     return [
         go.Scatter(
@@ -133,7 +131,7 @@ def legend() -> list[go.Scatter]:
     ]
 
 
-def _role_trace(dots: Dots, role: Role, featured: Sequence[int]) -> go.Scatter:
+def _role_trace(dots: Dots, role: Role) -> go.Scatter:
     trace = go.Scatter(
         x=dots.places[:, 0],
         y=dots.places[:, 1],
@@ -144,7 +142,7 @@ def _role_trace(dots: Dots, role: Role, featured: Sequence[int]) -> go.Scatter:
         hovertemplate="noise<br>%{x}, %{y}<extra></extra>",
     )
     if role != Role.NOISE:
-        trace.marker.update(COLOURS, color=colour_numbers(dots.labels, featured))
+        trace.marker.update(COLOURS, color=colour_numbers(dots.labels))
         hover = f"cluster %{{customdata}}, {role.name.lower()}<br>%{{x}}, %{{y}}<extra></extra>"
         trace.update(customdata=dots.labels, hovertemplate=hover)
     return trace
@@ -168,7 +166,7 @@ def _names(dots: Dots, count: int, clearance: Floats) -> go.Scatter:
             "size": 13,
             "weight": 700,
             "color": INK,
-            "shadow": HALO,
+            "shadow": "auto",
         },
         textposition="top right",
         hoverinfo="skip",

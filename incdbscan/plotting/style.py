@@ -1,17 +1,16 @@
 """The look that every picture shares."""
 
 import html
-from collections.abc import Sequence
 
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-# No grey and no strong red: those are kept for noise and alerts.
+# No grey and no strong red: those are kept for noise and alerts. All show on white and on black.
 PALETTE = (
-    "#2b6cb8", "#f08a1d", "#2e9e5b", "#9457c7", "#12aab8", "#d9569f", "#a3a812",
-    "#96582f", "#6f9ff0", "#0c6b62", "#e3b50b", "#4b3a9b", "#74c476", "#8f2256",
-    "#f4a3a0", "#14345e", "#c9a0e8", "#5c6b1c", "#63d6c4", "#c9a26b",
+    "#3478cc", "#f08a1d", "#2e9e5b", "#9457c7", "#12aab8", "#d9569f", "#a3a812",
+    "#a8683a", "#6f9ff0", "#1b8a7c", "#e3b50b", "#6c5fd6", "#74c476", "#b03a72",
+    "#f4a3a0", "#4a7fa0", "#c9a0e8", "#72832a", "#63d6c4", "#c9a26b",
 )  # fmt: skip
 ACCENT = PALETTE[0]
 ALERT = "#d1342f"
@@ -20,12 +19,9 @@ INK = "#1f2328"
 GRID = "#e8ebef"
 
 
-def colour_numbers(labels: NDArray[np.integer], featured: Sequence[int] = ()) -> NDArray[np.uint8]:
-    """Each label's place in the palette, for life. The `featured` labels get a colour each."""
-    numbers = (labels % len(PALETTE)).astype(np.uint8)
-    for number, label in enumerate(featured[: len(PALETTE)]):
-        numbers[labels == label] = number
-    return numbers
+def colour_numbers(labels: NDArray[np.integer]) -> NDArray[np.uint8]:
+    """Each label's place in the palette, for life."""
+    return (labels % len(PALETTE)).astype(np.uint8)
 
 
 def literal(text: str) -> str:
@@ -39,9 +35,12 @@ def styled(figure: go.Figure) -> go.Figure:
         template="none",
         font={"family": "system-ui, sans-serif", "size": 13, "color": INK},
         colorway=PALETTE,
-        margin={"l": 60, "r": 24, "t": 44, "b": 52},
+        margin={"l": 60, "r": 24, "t": 44, "b": 60},
         legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemsizing": "constant"},
         hovermode="closest",
+        hoverlabel={"bgcolor": "#fff", "font_color": INK, "bordercolor": MUTED},
+        paper_bgcolor="#fff",
+        plot_bgcolor="#fff",
     )
     axis = {"gridcolor": GRID, "zeroline": False, "automargin": True, "title_standoff": 8}
     return figure.update_xaxes(**axis).update_yaxes(**axis)

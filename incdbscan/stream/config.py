@@ -23,7 +23,7 @@ COMMAND_OPTIONS = frozenset(
     max_false_episodes merge_wait metrics_host metrics_port noise out output partitions rate rebuild
     registry replication_factor report save scheduler schema_registry seed skip_bad_rows snapshot_events split
     state_topic stop_at_end topic truth until write_config write_events
-    encoding no_header sheet""".split()  # noqa: SIM905
+    encoding no_header sheet allow_host host live port speed tiles""".split()  # noqa: SIM905
 )
 
 

@@ -48,6 +48,7 @@ class Stepper:
         self.storage = stream_storage(state)
         self.widths: tuple[int, ...] | None = None
         self.fits_scale = state.rules.scale_events > 0
+        self.known_divisors: Floats | None = None  # by key, from an earlier pass over the same events
         self.layout = Layout.of(settings, None)
         self.judge = self.driver  # or a baseline's
         window = self.driver.engine.window
@@ -113,6 +114,8 @@ class Stepper:
 
     def divisors(self, numbers: Ints) -> Floats:
         """Those of these keys, or one row for all."""
+        if self.known_divisors is not None:
+            return self.known_divisors[numbers]
         if self.fits_scale:
             return self.key_table("divisors")[numbers]
         return self._given_divisors if self.settings.scale else np.ones(self.state.rules.width)
@@ -210,7 +213,7 @@ class Stepper:
     def slots_by_name(self, holding: bool) -> Ints:
         """Those whose keys wait for their scale, or the others."""
         found = self.slots_by_arrival()
-        found = found[self.slots["fitted"][found] != holding]
+        found = found[(self.slots["held"][found] > 0) == holding]
         ordered: Ints = found[self.key_names().take(self.slots["key"][found]).order()]
         return ordered
 

@@ -56,6 +56,7 @@ class Stream:
             self._fix_widths(self._baseline.widths)
             self._baseline.serve(self._stepper)
         self._processor = Processor(self._stepper, self._baseline, self._guard)
+        self._portion_size = PORTION_EVENTS
 
     @classmethod
     def from_config(cls, path: str | os.PathLike[str], **overrides: Any) -> Self:
@@ -144,20 +145,35 @@ class Stream:
         keep: Details = (),
         situation: Situation = "backlog",
     ) -> Iterator[Records]:
-        """`process` and then `finish`, in portions whose records fit in memory.
+        """`portions` of each batch, and then `finish`."""
+        for events in batches:
+            yield from self.portions(events, now=now, keep=keep, situation=situation)
+        yield self.finish(now=now, keep=keep)
+
+    def portions(
+        self, events: Events, *, now: WallClock = "now", keep: Details = (), situation: Situation = "backlog"
+    ) -> Iterator[Records]:
+        """`process`, in portions whose records fit in memory.
 
         Where clusters keep merging and splitting, one event relabels thousands of points. So each portion's
         size follows from how many records the one before made.
         """
-        size = PORTION_EVENTS
-        for events in batches:
-            start, largest = 0, PORTION_COORDINATES // (events.points.shape[1] * self.settings.lags)
-            while start < len(events):
-                portion = events.take(slice(start, start + max(1, min(size, largest))))
-                yield (records := self.process(portion, now=now, keep=keep, situation=situation))
-                start += len(portion)
-                size = min(2 * size, REPLAY_RECORDS * len(portion) // (len(records.log) + 1)) or 1
-        yield self.finish(now=now, keep=keep)
+        start, largest = 0, PORTION_COORDINATES // (events.points.shape[1] * self.settings.lags)
+        while start < len(events):
+            size = self._portion_size
+            portion = events.take(slice(start, start + max(1, min(size, largest))))
+            yield (records := self.process(portion, now=now, keep=keep, situation=situation))
+            start += len(portion)
+            self._portion_size = min(2 * size, REPLAY_RECORDS * len(portion) // (len(records.log) + 1)) or 1
+
+    def rewound(self) -> "Stream":
+        """An empty stream for this one's events, with only alerts. It knows the scales, so none waits."""
+        with self._guard:
+            again = Stream(replace(self.settings, emit=("alerts",)))
+            if self._stepper.fits_scale and self._stepper.widths:
+                again._stepper.known_divisors = self._stepper.key_table("divisors").copy()
+                again._stepper.fits_scale = False
+            return again
 
     def _bare_events(self, kinds: list[int], times: Times) -> Events:
         settings, count, widths = self.settings, len(kinds), self._stepper.widths

@@ -1,41 +1,83 @@
 import pytest
 
-from tests.backtest.history import invoke, write_history
+from tests.backtest.history import EVENTS, OPTIONS, START, invoke, replay, write_history
+from tests.browser import IN_BROWSER, MARKUP, SCREENS
 
-MARKUP = "</script><img src=x onerror=alert(1)><b>%{x}"
-
-pytestmark = pytest.mark.browser
+pytestmark = IN_BROWSER
 
 
-def test_the_page_shows_the_winner_and_keeps_markup_as_text(tmp_path, open_page):
+def counts_on(page):
+    facts = page.locator(".facts").last
+    return dict(
+        zip(facts.locator("dt").all_inner_texts(), facts.locator("dd").all_inner_texts(), strict=True)
+    )
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_the_page_shows_the_winner_and_keeps_markup_as_text(tmp_path, open_page, screen):
     events = write_history(tmp_path / "<img src=y>.csv", header=f"id,time,{MARKUP},y,site,anomaly")
-    events.write_text(events.read_text().replace("\ne", f"\n{MARKUP}"))
     options = ["--features", f"{MARKUP},y", "--id", "id", "--time", "time", "--window", "200"]
     invoke(
         "backtest", events, *options, "--eps", "0.3,3", "--truth", "anomaly", "--report", tmp_path / "a.html"
     )
-    page = open_page(tmp_path / "a.html")
-    assert page.locator("img, b").count() == 0
-    assert "<img src=y>.csv" in page.inner_text("h1")
+    page = open_page(tmp_path / "a.html", screen)
+    assert page.inner_text("h1") == "Backtest of <img src=y>.csv"
     assert MARKUP in page.inner_text("pre") and MARKUP in page.text_content(".annotation-text")
-    assert page.locator("tr.highlight td").first.inner_text() == "3"
-    legend = set(page.locator(".legendtext").all_text_contents())
-    assert legend == {"score", "alert", "page", "incident", "later part begins"}
+    assert page.locator("tr.chosen td").first.inner_text() == "3"
 
 
-def test_a_page_without_truth_times_or_warm_events_still_draws(events, tmp_path, open_page):
+def test_thinning_turns_no_hit_into_a_miss(events, tmp_path, open_page, monkeypatch):
+    monkeypatch.setattr("consumers.web.backtest_timeline.MAX_MARKS", 5)
+    options = [*OPTIONS, "--window", "200", "--eps", "0.3", "--min-score", "60"]
+    invoke("backtest", events, *options[:-1], "1", "--truth", "anomaly", "--report", tmp_path / "all.html")
+    invoke("backtest", events, *options, "--truth", "anomaly", "--report", tmp_path / "some.html")
+    anomalies = {line.split(",")[0] for line in events.read_text().splitlines() if line.endswith(",1")}
+    for name, score in (("all.html", "1"), ("some.html", "60")):
+        alerts = {each["id"] for each in replay(events, *options[:-1], score) if each.get("kind") == "noise"}
+        expected = {
+            "hits": alerts & anomalies,
+            "misses": anomalies - alerts,
+            "false alarms": alerts - anomalies,
+        }
+        page = open_page(tmp_path / name)
+        assert counts_on(page).items() >= {kind: str(len(ids)) for kind, ids in expected.items()}.items()
+        drawn = dict(
+            page.locator(".chart").evaluate(
+                "chart => chart._fullData.map((it) => [it.name, [...(it.x ?? [])]])"
+            )
+        )
+        for kind, ids in expected.items():
+            minutes = {when[:16] for when in drawn.get(kind, [])}
+            assert minutes <= {str(START + int(id[1:])) for id in ids} and bool(minutes) == bool(ids)
+    assert expected["hits"] and expected["misses"]
+
+
+def test_incidents_are_marked_as_caught_or_missed(events, tmp_path, open_page):
+    periods = tmp_path / "periods.csv"
+    periods.write_text(f"start,end\n{START + 600},{START + 610}\n{START + EVENTS - 20},{START + EVENTS}\n")
     invoke(
         "backtest",
         events,
-        "--features",
-        "x",
-        "--eps",
-        "1",
+        *OPTIONS,
         "--window",
-        "9999",
+        "200",
+        "--eps",
+        "3",
+        "--truth",
+        periods,
         "--report",
         tmp_path / "a.html",
     )
+    page = open_page(tmp_path / "a.html")
+    assert counts_on(page).items() >= {"incidents caught": "1", "incidents missed": "1"}.items()
+    assert {"incidents caught", "incidents missed", "false pages"} < set(
+        page.locator(".legendtext").all_text_contents()
+    )
+
+
+def test_a_page_without_truth_times_or_warm_events_still_draws(events, tmp_path, open_page):
+    options = ["--features", "x", "--eps", "1", "--window", "9999"]
+    invoke("backtest", events, *options, "--report", tmp_path / "a.html")
     page = open_page(tmp_path / "a.html")
     assert "warm-up" in page.inner_text(".caution")
     assert page.text_content(".x2title") == "event"

@@ -22,8 +22,14 @@ class Recording:
     times: Times | None = None
 
     def __iter__(self) -> Iterator[Events]:
+        return self.between(0, self.count)
+
+    def between(self, start: int, stop: int) -> Iterator[Events]:
+        first = 0
         for table, widths in zip(self.tables, self.widths, strict=False):
-            yield Events.from_arrow(table.to_batches()[0], widths).with_widths(self.widths[-1])
+            if (part := table.slice(max(start - first, 0), max(stop - max(start, first), 0))).num_rows:
+                yield Events.from_arrow(part.to_batches()[0], widths).with_widths(self.widths[-1])
+            first += table.num_rows
 
     def stop(self) -> None:
         """End the replays that are under way in this process, after their present batch."""
