@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consumers.web.scene import ALL_KEYS, MAX_CLUSTERS, MAX_KEYS, Axes, Record
+from consumers.web.scene import ALL_KEYS, MAX_KEYS, Axes, Record
 from incdbscan import Floats, Ints, Stream
 from incdbscan.plotting import Projection
 
 POINTS_A_KEY = 3_000
-MAX_POINTS = 12_000
+MAX_SAMPLED_KEYS = 20  # more keys share as many points
 MAX_TEXT_LENGTH = 200
 DIGITS = 6  # of the points' spread
 NOISE_PREFERENCE = 20  # in a series, where the spikes are the point
@@ -68,13 +68,13 @@ class LivePoints:
                 totals[row["key"]] = {"points": points, "clusters": clusters, "noise": noise}
         return totals
 
-    def summaries(self) -> list[Record]:
+    def summaries(self, most: int) -> list[Record]:
         """The largest first. In a projection, each has the mean `place` of its points."""
         records = self._stream.summaries()
         names = ["key"] * self._keyed + ["label"]
-        table = self._of_key(records.to_arrow([*names, "size"]).append_column("json", records.to_json()))
-        table = table.sort_by([("size", "descending")]).slice(0, MAX_CLUSTERS)
-        clusters: list[Record] = list(map(msgspec.json.decode, table["json"].to_pylist()))
+        table = records.to_arrow([*names, "size"]).append_column("row", [np.arange(len(records.log))])
+        rows = self._of_key(table).sort_by([("size", "descending")])["row"].to_numpy()[:most]
+        clusters: list[Record] = list(map(msgspec.json.decode, records.take(rows).to_json().to_pylist()))
         if self._projection and clusters:
             placed = self._own.select(names).append_column("x", [self._places[:, 0]])
             means = placed.append_column("y", [self._places[:, 1]]).group_by(names)
@@ -92,11 +92,11 @@ class LivePoints:
         live = {(row.get("key"), row["step"]) for row in noise}
         return [alert for alert in alerts if (alert.get("key"), alert["step"]) in live]
 
-    def sample(self, near: Record | None) -> dict[str, list[Any]]:
+    def sample(self, most: int, near: Record | None) -> dict[str, list[Any]]:
         """Columns. Any first part of them is a fair sample of each key, or is what lies nearest."""
         if not len(self._own):
             return {}
-        rows = self._nearest(near) if near else self._spread()
+        rows = (self._nearest(near) if near else self._spread())[:most]
         table = self._own.drop_columns("point").take(rows)
         columns = {name: table[name] for name in ["key"] * self._keyed + ["id", "label", "role"]}
         if "fields" in table.column_names:
@@ -116,7 +116,7 @@ class LivePoints:
         if self._keyed:
             codes = self._own["key"].combine_chunks().dictionary_encode().indices.to_numpy()
             ranks, keys = ranks * np.bincount(codes)[codes], codes.max() + 1
-        return _lowest(ranks, min(keys * POINTS_A_KEY, MAX_POINTS))
+        return _lowest(ranks, min(keys, MAX_SAMPLED_KEYS) * POINTS_A_KEY)
 
     def _nearest(self, alert: Record) -> Ints:
         if self._axes.kind == "series":

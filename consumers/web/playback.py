@@ -9,12 +9,14 @@ import numpy as np
 from consumers.web.live_points import LivePoints
 from consumers.web.scene import (
     ALL_KEYS,
+    LIVE_ROOM,
     MARKED_AMONG_POINTS,
     MAX_MARKED_ALERTS,
     MAX_RECENT_ALERTS,
     MOMENT_BYTES,
     AlertLog,
     Record,
+    Room,
     Scene,
     cluster_name,
 )
@@ -22,6 +24,7 @@ from consumers.web.survey import Survey
 from incdbscan import EVENT_KINDS, Records
 from incdbscan.stream import ALERT_KINDS, EPISODE_KINDS, RECORD_KINDS
 
+OF_ALERTS = [RECORD_KINDS.index(kind) for kind in ALERT_KINDS]
 OF_EPISODES = [RECORD_KINDS.index(kind) for kind in EPISODE_KINDS]
 
 
@@ -53,7 +56,9 @@ class Playback:
         while self._pages_ahead and self._pages_ahead[0] <= stop:
             yield from self._play(self._pages_ahead.pop(0))
             page = self._last_page
-            self.alerts.keep_moment(page, self.scene(page.get("key", ALL_KEYS), near=page))
+            self.alerts.keep_moment(
+                page, self.scene(page.get("key", ALL_KEYS), Room.within(self.alerts.moment_bytes), page)
+            )
         yield from self._play(stop)
 
     def _play(self, stop: int) -> Iterator[Turn]:
@@ -68,10 +73,10 @@ class Playback:
 
     def _alerts_in(self, records: Records) -> Iterator[Record]:
         """Those of episodes, and as many others as the log keeps. `at` counts the events up to each."""
-        rows = records.of_kind(*ALERT_KINDS)
-        wanted = np.isin(rows["kind"], OF_EPISODES)
-        wanted[-MAX_RECENT_ALERTS:] = True
-        rows, texts = rows[wanted], records.to_json().filter(wanted).to_pylist()
+        wanted = np.isin(records.log["kind"], OF_EPISODES)
+        wanted[np.flatnonzero(np.isin(records.log["kind"], OF_ALERTS))[-MAX_RECENT_ALERTS:]] = True
+        alerts = records.take(np.flatnonzero(wanted))
+        rows, texts = alerts.log, alerts.to_json().to_pylist()
         counts = (records.steps["position"][rows["at"]] + 1).tolist()
         places = self._projection and self._projection.apply(records.points[rows["at"]]).tolist()
         for row, text in enumerate(texts):
@@ -91,10 +96,10 @@ class Playback:
                 self._early.add(name)
             yield Turn(RECORD_KINDS[kind], name, cluster_name(key, other) if other >= 0 else None, at, warm)
 
-    def scene(self, key: str = ALL_KEYS, near: Record | None = None) -> Scene:
+    def scene(self, key: str = ALL_KEYS, room: Room = LIVE_ROOM, near: Record | None = None) -> Scene:
         """With too many points for a picture, it has a sample, or those `near` an alert."""
         live = LivePoints(self.stream, self.axes, self._projection, key)
-        clusters = live.summaries()
+        clusters = live.summaries(room.clusters)
         for cluster in clusters:
             if cluster_name(cluster.get("key"), cluster["label"]) in self._early:
                 cluster["early"] = True
@@ -102,4 +107,4 @@ class Playback:
         if self.stream.settings.baseline is None:
             alerts = live.still_noise(alerts)[:MARKED_AMONG_POINTS]
         time = None if self.clock is None or not self.played else f"{self.clock[self.played - 1]}Z"
-        return Scene(self.axes, time, live.totals(), clusters, alerts, live.sample(near))
+        return Scene(self.axes, time, live.totals(), clusters, alerts, live.sample(room.points, near))

@@ -8,7 +8,7 @@ import numpy as np
 from consumers.web.page import Block, Caution, Code, Facts, Section, Viewer, write_page
 from consumers.web.playback import Playback
 from consumers.web.resources import FOR_MAPS, packed, shared
-from consumers.web.scene import AlertLog
+from consumers.web.scene import MOMENT_BYTES, AlertLog, Room
 from consumers.web.survey import Survey
 from consumers.web.timelines import FEATURED, Timeline
 from incdbscan import Stream
@@ -16,7 +16,9 @@ from incdbscan.stream import format_span
 
 MAX_STOPS = 64
 # With the libraries and the map, and in base64, these make under 15 MB.
-SCENES_BYTES = 7_000_000
+STOPS_BYTES = 3_300_000
+LAST_STOP_BYTES = 1_300_000  # it is the one that opens
+MOMENTS_BYTES = 2_500_000
 EPISODES_BYTES = 300_000
 
 
@@ -24,13 +26,14 @@ def write_report(
     path: str, survey: Survey, source: str, skipped: Sequence[str], baseline: str | None, tiles: str | None
 ) -> None:
     stops = np.unique(np.linspace(0, survey.recording.count, MAX_STOPS + 1).astype(int))[1:].tolist()
-    budget = SCENES_BYTES // (len(stops) + len(survey.highest_pages()))
-    stream, playback = survey.stream, Playback(survey, budget)
+    moment_bytes = min(MOMENTS_BYTES // (len(survey.highest_pages()) or 1), MOMENT_BYTES)
+    stream, playback = survey.stream, Playback(survey, moment_bytes)
     timeline = Timeline(playback)
     resources = {name: shared(name) for name in FOR_MAPS if playback.axes.kind == "map"}
     for number, stop in enumerate(stops):
         timeline.follow(playback.advance(stop))
-        timeline.add_stop(scene := playback.scene())
+        budget = STOPS_BYTES // len(stops) if stop < stops[-1] else LAST_STOP_BYTES
+        timeline.add_stop(scene := playback.scene(room=Room.within(budget)))
         resources[f"stops/{number}"] = scene.packed(budget)
     resources |= {f"moments/{number}": scene for number, scene in playback.alerts.moments.items()}
     resources["episodes"] = _episodes(playback.alerts)

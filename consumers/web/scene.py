@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import structs
@@ -15,13 +15,12 @@ Record = dict[str, Any]
 ALL_KEYS = ""
 ADDED_FIELDS = ("number", "at", "place")  # what the viewer's alerts have beyond their records
 MAX_KEYS = 1_000  # to choose from
-MAX_CLUSTERS = 10_000
 MAX_MARKED_ALERTS = 100
 MARKED_AMONG_POINTS = 20  # which show the rest of the noise
 MAX_RECENT_ALERTS = 1_000
 MAX_EPISODE_RECORDS = 1_000
-MAX_MOMENTS = 60
-MOMENT_BYTES = 200_000
+MAX_MOMENTS = 200
+MOMENT_BYTES = 100_000
 
 
 class Axes(msgspec.Struct, frozen=True):
@@ -39,6 +38,21 @@ class Axes(msgspec.Struct, frozen=True):
     note: str = ""
     degrees: float = 1.0
     aspect: float | None = None  # how much longer a unit of y is drawn than one of x
+
+
+class Room(NamedTuple):
+    """The most that a scene may have."""
+
+    clusters: int
+    points: int
+
+    @classmethod
+    def within(cls, budget: int) -> "Room":
+        """What might fit in so many bytes, packed."""
+        return cls(min(budget // 300, LIVE_ROOM.clusters), budget // 12)
+
+
+LIVE_ROOM = Room(clusters=10_000, points=6_000)
 
 
 class Scene(msgspec.Struct):
@@ -91,7 +105,7 @@ class AlertLog:
         self.episodes: list[Record] = []
         self.moments: dict[int, bytes] = {}  # the scenes of pages, by number
         self.pages = 0
-        self._rank, self._moment_bytes, self._count = rank, moment_bytes, 0
+        self.moment_bytes, self._rank, self._count = moment_bytes, rank, 0
 
     def add(self, alerts: Iterable[Record]) -> list[Record]:
         """Returns the pages among them."""
@@ -109,7 +123,7 @@ class AlertLog:
         return pages
 
     def keep_moment(self, page: Record, scene: Scene) -> None:
-        self.moments[page["number"]] = scene.packed(self._moment_bytes)
+        self.moments[page["number"]] = scene.packed(self.moment_bytes)
         if len(self.moments) > MAX_MOMENTS:
             del self.moments[next(iter(self.moments))]
 

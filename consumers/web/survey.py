@@ -13,6 +13,9 @@ from incdbscan import Floats, Ints, Records, Role, Stream
 from incdbscan.plotting import FIT_POINTS, SPHERES, Projection
 from incdbscan.stream import PAGE_KINDS, Events
 
+MOMENT_POINTS = 5_000_000  # in all, since each moment's scene reads all live points
+FEWEST_MOMENTS = 20
+
 
 class Survey:
     """Follows a replay of `stream` to its end, and records the events that it accepts."""
@@ -36,7 +39,10 @@ class Survey:
 
     def highest_pages(self) -> list[int]:
         """How many of the recording's events lead up to each."""
-        wanted = np.isin(np.concatenate(self._positions), [position for _, position in self._pages])
+        affordable = max(MOMENT_POINTS // (self.stream.stats.points + 1), FEWEST_MOMENTS)
+        wanted = np.isin(
+            np.concatenate(self._positions), [position for _, position in self._pages[-affordable:]]
+        )
         counts: list[int] = (np.flatnonzero(wanted) + 1).tolist()
         return counts
 

@@ -16,12 +16,13 @@ from consumers.kafka.tail import Tail
 from consumers.web.feed import Status
 from consumers.web.scene import (
     ALL_KEYS,
-    MAX_CLUSTERS,
+    LIVE_ROOM,
     MAX_KEYS,
     MAX_MARKED_ALERTS,
     AlertLog,
     Axes,
     Record,
+    Room,
     Scene,
 )
 from consumers.web.service_records import Alert, Summary, axes_of, decoded
@@ -105,7 +106,10 @@ class TopicFeed:
             pages = self.alerts.add(alerts)
             is_now = self._table and all(tail.caught_up for tail in self._tails)
             if pages and is_now and time.monotonic() - self._moment_at > MOMENT_SECONDS:
-                self.alerts.keep_moment(pages[-1], self.scene(pages[-1].get("key", ALL_KEYS)))
+                self.alerts.keep_moment(
+                    pages[-1],
+                    self.scene(pages[-1].get("key", ALL_KEYS), Room.within(self.alerts.moment_bytes)),
+                )
                 self._moment_at = time.monotonic()
             self._note_change(messages)
 
@@ -128,9 +132,9 @@ class TopicFeed:
     def summaries(self) -> list[Record]:
         return [msgspec.json.decode(text) for _, text in self._clusters.values()]
 
-    def scene(self, key: str) -> Scene:
+    def scene(self, key: str, room: Room = LIVE_ROOM) -> Scene:
         own = [pair for pair in self._clusters.values() if key in (ALL_KEYS, pair[0].key)]
-        largest = heapq.nlargest(MAX_CLUSTERS, own, key=lambda pair: pair[0].size)
+        largest = heapq.nlargest(room.clusters, own, key=lambda pair: pair[0].size)
         alerts = self.alerts.latest(key)
         times = [*(summary.time for summary, _ in own), *(alert.get("time") for alert in alerts)]
         return Scene(

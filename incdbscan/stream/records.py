@@ -104,12 +104,15 @@ class Records:
     def step_keys(self) -> pa.Array | None:
         return self._log.key_names and self._log.key_names.to_arrow().take(self.steps["key"])
 
+    def take(self, rows: Ints | slice) -> "Records":
+        """Those at some rows of `log`."""
+        log = self._log
+        part = log._replace(records=self.log[rows], ids=log.ids.take(rows), kept=log.kept.take(rows))
+        return Records(self.settings, part, [], emit=self._emit)
+
     def pieces(self, size: int = PIECE_RECORDS) -> Iterator["Records"]:
         """The same records in pieces of `size` at most, to be encoded one by one."""
-        for start in range(0, len(self.log), size):
-            rows, log = slice(start, start + size), self._log
-            piece = log._replace(records=self.log[rows], ids=log.ids.take(rows), kept=log.kept.take(rows))
-            yield Records(self.settings, piece, [], emit=self._emit)
+        return (self.take(slice(start, start + size)) for start in range(0, len(self.log), size))
 
     @property
     def schema(self) -> pa.Schema:

@@ -47,8 +47,10 @@ class Texts(NamedTuple):
         return found
 
     def take(self, rows: NDArray[np.integer] | slice) -> Self:
+        if not len(self.offsets):
+            return self
         if isinstance(rows, slice):
-            start, stop, _ = rows.indices(max(len(self.offsets) - 1, 0))
+            start, stop, _ = rows.indices(len(self.offsets) - 1)
             return self._replace(offsets=self.offsets[start : stop + 1])
         return self.of(self.to_arrow().take(rows))
 

@@ -26,30 +26,20 @@ def test_the_page_shows_the_winner_and_keeps_markup_as_text(tmp_path, open_page,
     assert page.locator("tr.chosen td").first.inner_text() == "3"
 
 
-def test_thinning_turns_no_hit_into_a_miss(events, tmp_path, open_page, monkeypatch):
+@pytest.mark.parametrize(("min_score", "wrong"), [(1, "false alarms"), (120, "misses")])
+def test_thinning_changes_no_outcome(events, tmp_path, open_page, monkeypatch, min_score, wrong):
     monkeypatch.setattr("consumers.web.backtest_timeline.MAX_MARKS", 5)
-    options = [*OPTIONS, "--window", "200", "--eps", "0.3", "--min-score", "60"]
-    invoke("backtest", events, *options[:-1], "1", "--truth", "anomaly", "--report", tmp_path / "all.html")
-    invoke("backtest", events, *options, "--truth", "anomaly", "--report", tmp_path / "some.html")
+    options = [events, *OPTIONS, "--window", "200", "--eps", "0.3", "--min-score", min_score]
+    invoke("backtest", *options, "--truth", "anomaly", "--report", tmp_path / "a.html")
     anomalies = {line.split(",")[0] for line in events.read_text().splitlines() if line.endswith(",1")}
-    for name, score in (("all.html", "1"), ("some.html", "60")):
-        alerts = {each["id"] for each in replay(events, *options[:-1], score) if each.get("kind") == "noise"}
-        expected = {
-            "hits": alerts & anomalies,
-            "misses": anomalies - alerts,
-            "false alarms": alerts - anomalies,
-        }
-        page = open_page(tmp_path / name)
-        assert counts_on(page).items() >= {kind: str(len(ids)) for kind, ids in expected.items()}.items()
-        drawn = dict(
-            page.locator(".chart").evaluate(
-                "chart => chart._fullData.map((it) => [it.name, [...(it.x ?? [])]])"
-            )
-        )
-        for kind, ids in expected.items():
-            minutes = {when[:16] for when in drawn.get(kind, [])}
-            assert minutes <= {str(START + int(id[1:])) for id in ids} and bool(minutes) == bool(ids)
-    assert expected["hits"] and expected["misses"]
+    alerts = {record["id"] for record in replay(*options) if record.get("kind") == "noise"}
+    expected = {"hits": alerts & anomalies, "misses": anomalies - alerts, "false alarms": alerts - anomalies}
+    page = open_page(tmp_path / "a.html")
+    drawn = dict(page.locator(".chart").evaluate("chart => chart._fullData.map((it) => [it.name, it.x])"))
+    for kind, ids in expected.items():
+        assert counts_on(page)[kind] == str(len(ids))
+        assert {when[:16] for when in drawn.get(kind) or []} <= {str(START + int(id[1:])) for id in ids}
+    assert drawn["hits"] and drawn[wrong]
 
 
 def test_incidents_are_marked_as_caught_or_missed(events, tmp_path, open_page):

@@ -138,7 +138,7 @@ def test_the_largest_page_is_under_15_megabytes():
         "text",
     ]
     call("replay", "in.parquet", *REPLAY[2:], *options)
-    assert 10e6 < Path("page.html").stat().st_size < 15e6
+    assert 8e6 < Path("page.html").stat().st_size < 15e6
 
 
 def test_peaks_keep_the_greatest_value_of_each_stretch():

@@ -104,8 +104,8 @@ def test_a_scene_gives_up_points_before_clusters():
 
 def test_the_log_of_alerts_is_bounded():
     log, scene = AlertLog(lambda alert: alert["number"]), Scene(Axes("plane"), None, {"": {}}, [], [])
-    for _ in range(100):
-        log.keep_moment(log.add([{"kind": "episode_opened", "page": True}] * 50)[-1], scene)
+    for _ in range(250):
+        log.keep_moment(log.add([{"kind": "episode_opened", "page": True}] * 20)[-1], scene)
     assert (len(log.recent), len(log.episodes), len(log.moments)) == (
         MAX_RECENT_ALERTS,
         MAX_EPISODE_RECORDS,

@@ -29,7 +29,7 @@ export async function follow(viewer) {
       ];
       viewer.list(listing);
       if (scene && !isPaused && key === viewer.key) await show(scene);
-      version = scene ? status.version : version;
+      version = scene && key === viewer.key ? status.version : null;
     }
     showStatus(status);
   }

@@ -11,9 +11,8 @@ export function colourOf(record) {
 
 export function marksOf(scene, key) {
   const isChosen = (mark) => !key || mark.record.key === key;
-  const latest = scene.time ? Date.parse(scene.time) : null;
   return {
-    clusters: scene.clusters.map((record) => clusterMark(record, scene.axes, latest)).filter(isChosen),
+    clusters: scene.clusters.map((record) => clusterMark(record, scene.axes)).filter(isChosen),
     points: pointMarks(scene.points).filter(isChosen),
     alerts: scene.alerts.map((record) => alertMark(record, scene.axes)).filter(isChosen),
   };
@@ -30,7 +29,7 @@ function placeOf(record, values, axes) {
   return axes.kind === "series" ? [along(record.time ?? record.step), ...place] : place;
 }
 
-function clusterMark(record, axes, latest) {
+function clusterMark(record, axes) {
   const [x, y] = placeOf(record, record.centroid, axes);
   const mark = {
     name: `cluster ${clusterName(record)}`,
@@ -42,11 +41,10 @@ function clusterMark(record, axes, latest) {
   };
   if (axes.kind === "series" && record.bounds) {
     const [[low, high], first] = [record.bounds[axes.names[0]], along(record.since) ?? x];
-    mark.x = latest ?? x;
     mark.corners = [
       [first, low],
-      [mark.x, low],
-      [mark.x, high],
+      [x, low],
+      [x, high],
       [first, high],
       [first, low],
     ];

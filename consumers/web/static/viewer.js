@@ -56,7 +56,11 @@ export class Viewer {
   }
 
   async #show(scene, page, remark) {
-    if (JSON.stringify(scene.axes) !== JSON.stringify(this.#scene?.axes)) await this.#setStage(scene.axes);
+    if (JSON.stringify(scene.axes) !== JSON.stringify(this.#scene?.axes)) {
+      await this.#setStage(scene.axes);
+      // Series of different sizes tell nothing on one axis.
+      if (scene.axes.kind === "series") this.key ||= Object.keys(scene.totals).find(Boolean) ?? "";
+    }
     this.#scene = scene;
     this.#marks = marksOf(scene, this.key);
     if (page) {

@@ -66,10 +66,11 @@ export function place(values, axes) {
   return parts.slice(0, 3).join(", ") + (parts.length > 3 ? ", …" : "");
 }
 
+/** Text speaks for itself, but a number needs its name. */
 export function fieldValues(fields) {
-  return Object.values(fields ?? {})
-    .filter((value) => value !== null)
-    .map(field)
+  const known = Object.entries(fields ?? {}).filter(([, value]) => value !== null);
+  return known
+    .map(([name, value]) => (typeof value === "string" ? field(value) : `${name} ${field(value)}`))
     .join(" · ");
 }
 
