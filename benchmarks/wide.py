@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks import exactness
+from benchmarks import exactness, utterances
 from benchmarks.engine import pusher, stream, updater
 from benchmarks.rows import Row
 from benchmarks.timing import seconds
@@ -49,6 +49,7 @@ def event_seconds(points: Floats, eps: float, index: str) -> float:
 
 
 def measure() -> Iterator[Row]:
+    yield from utterances.measure()
     yield beside_the_product()
     for dimensions, spanned in (
         (2, 2),

@@ -10,11 +10,11 @@ from incdbscan.engine.arrays import NO_BYTES, NO_FLAGS, NO_FLOATS, NO_INTS, Floa
 from incdbscan.engine.clock import LATEST
 from incdbscan.engine.indexes.index_bridge import IndexBridge
 from incdbscan.engine.interrupts import HeldInterrupt
-from incdbscan.engine.jit import LANES, CallbackError
+from incdbscan.engine.jit import CallbackError
 from incdbscan.engine.kernels import entries, state
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import HALF_TURN, Metric
-from incdbscan.engine.tables import engine_storage
+from incdbscan.engine.tables import engine_storage, read_places
 from incdbscan.errors import StateError
 
 CELLS_AT_ONCE = 8192  # rows times dimensions between two looks at Ctrl-C
@@ -175,11 +175,9 @@ class Driver:
         return labels
 
     def places(self, points: Ints) -> Floats:
-        space = self.engine.space
         if not len(points):
-            return np.empty((0, space.dimensions))
-        blocks, lanes = np.divmod(self.field("slot", points), width := 1 if space.wide else LANES)
-        return self.storage.view("slabs.places").reshape(-1, space.dimensions, width)[blocks, :, lanes]
+            return np.empty((0, self.engine.space.dimensions))
+        return read_places(self.storage, "slabs.places", self.field("slot", points))
 
     def given(self, points: Ints) -> Floats:
         if not len(points):

@@ -111,7 +111,9 @@ class Metric:
 
     def places(self, X: Floats) -> Floats:
         if self.name == "cosine":
-            X = np.ldexp(X, -np.frexp(np.abs(X).max(axis=1, keepdims=True, initial=0))[1])  # no underflow
+            X = X / np.ldexp(
+                1.0, np.frexp(np.abs(X).max(axis=1, keepdims=True, initial=0))[1]
+            )  # no underflow
             X /= np.sqrt((X * X).sum(axis=1, keepdims=True))
         if not self.is_spherical:
             return X

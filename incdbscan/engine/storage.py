@@ -69,6 +69,7 @@ class Storage(Generic[Root]):
         self._tables, self._scratch_pools = tables, scratch_pools
         self._first_rows, self._blank_rows = first_rows, blank_rows
         self._memory: dict[str, NDArray[np.uint8]] = {}
+        self._views: dict[str, NDArray[Any]] = {}  # of that memory
 
     @property
     def nbytes(self) -> int:
@@ -76,8 +77,9 @@ class Storage(Generic[Root]):
 
     def view(self, path: str) -> NDArray[Any]:
         """A table as an array, valid until the next growth."""
-        dtype = _table_type(type(self.root), path).dtype
-        return self._memory[path].view(dtype) if path in self._memory else np.empty(0, dtype)
+        if path in self._views:
+            return self._views[path]
+        return np.empty(0, _table_type(type(self.root), path).dtype)
 
     def copy(self, path: str, length: int) -> NDArray[Any]:
         """The front of a table. Copying it as bytes is several times faster than by fields."""
@@ -90,6 +92,7 @@ class Storage(Generic[Root]):
         (find_span, dtype), old = _table_type(type(self.root), path), self._memory.get(path, ())
         if length * dtype.itemsize > len(old):
             new = self._memory[path] = _allocate(length * dtype.itemsize)
+            self._views[path] = new.view(dtype)
             if len(old):
                 new[: len(old)] = old
             if path in self._blank_rows:
@@ -128,4 +131,5 @@ class Storage(Generic[Root]):
                 pool.used = pool.capacity = pool.wanted = 0
                 for path in self._tables[name]:
                     self._memory.pop(path, None)
+                    self._views.pop(path, None)
                     _table_type(type(self.root), path).span(self.root).length = 0

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.clock import EARLIEST
 from incdbscan.engine.jit import LANES
 from incdbscan.engine.kernels.containers import NONE
@@ -79,6 +80,13 @@ SCRATCH_POOLS = ("overlap_pool", "sort_pool", "change_pool", "event_pool")
 # A model may stay tiny, so pools with large rows start small; but each growth costs it as much as a call.
 FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8}
 NEW_KEY = np.array(Key(now=EARLIEST, horizon=EARLIEST, oldest=NONE, newest=NONE, earliest=NONE, root=NONE))
+
+
+def read_places(storage: Storage[Engine], path: str, rows: Ints) -> Floats:
+    """Some rows of a table of places."""
+    space = storage.root.space
+    blocks, lanes = np.divmod(rows, width := 1 if space.wide else LANES)
+    return storage.view(path).reshape(-1, space.dimensions, width)[blocks, :, lanes]
 
 
 def engine_storage() -> Storage[Engine]:

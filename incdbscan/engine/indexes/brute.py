@@ -1,106 +1,154 @@
 """Euclidean candidates from one float32 matrix product for many rows. The engine rechecks them in float64."""
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from incdbscan.engine.arrays import Floats, Ints
+from incdbscan.engine.indexes.projection import (
+    LARGEST_SAMPLE,
+    PRODUCT_NANOSECONDS,
+    Projection,
+    Singles,
+    as_probes,
+    fit_projection,
+)
+from incdbscan.engine.jit import LANES, SHORT_LANES
+from incdbscan.engine.kernels.shortlist import list_within, recheck
 
-Singles = NDArray[np.float32]
-
-PRODUCT_CELLS = 8_000_000
+# A product over few axes waits on memory, so it should fit in the cache. One over many gains from more rows.
+CELLS_AN_AXIS, FEWEST_CELLS, MOST_CELLS = 32_000, 2_000_000, 8_000_000
 FEWEST_ROWS = 16
-FARTHEST = 1e15  # in units of eps; clipping only shortens distances, and keeps squares finite
-WIDER = 1 + 1e-5
+GRID_STEPS = 64  # on each axis, at least, between two places that lie eps apart on a diagonal
+FARTHEST_STEP = 2.0**62
+SHORTEST_REACH = 1e-9  # its square is far above what float32 loses to underflow
+MOST_PATIENCE = 32  # searches take up to so many times as long as the fits between them
+NEAREST_SURPLUS = 8  # the order along a few axes is only roughly the true one
+
+
+class _Probes(NamedTuple):
+    """Each has a row for each probe."""
+
+    centres: Singles
+    cells: NDArray[np.int16]
+    to_slots: Singles  # squared distances
+    to_probes: Singles
 
 
 class BruteIndex:
-    """A probe times a centre gives their closeness: at least minus half their squared distance over eps.
+    """Each group has a slot, with its projected centre and its cell of a grid. Distances are over eps."""
 
-    Both carry two extra columns, which add in their squared lengths, less a bound on float32's error.
-    """
-
-    def __init__(self, dimensions: int, eps: float) -> None:
-        self._eps = eps
-        self._trusted = 1 - (dimensions + 8) * 2.0**-22
-        self._origin: Floats | None = None  # near the data, since the error grows with the distance from it
-        self._centres: Singles = np.zeros((0, dimensions + 2), np.float32)
-        self._radii: Singles = np.zeros(0, np.float32)  # NaN in a free slot
-        self._floors: Singles = np.zeros(0, np.float32)  # the least closeness of a group within eps
-        self._groups: Ints = np.zeros(0, np.int64)  # all four tables are by slot
+    def __init__(self, dimensions: int, eps: float, centres_of: Callable[[Ints], Floats]) -> None:
+        self._dimensions, self._eps, self._centres_of = dimensions, eps, centres_of
+        # A power of two, so that a place's cell has no rounding error.
+        self._grid_scale = 2.0 ** math.ceil(math.log2(GRID_STEPS * math.sqrt(dimensions) / eps))
+        self._recheck_nanoseconds = 10 + dimensions / 8
+        self._projection: Projection | None = None
+        self._centres: Singles = np.zeros((dimensions + 2, 0), np.float32)  # [axis, slot]
+        self._cells = np.zeros((0, dimensions + -dimensions % SHORT_LANES), np.int16)
+        self._radii: Floats = np.zeros(0)  # NaN in a free slot
+        self._groups: Ints = np.zeros(0, np.int64)
+        self._product: Singles = np.zeros(0, np.float32)  # kept, as fresh memory is slow to write
         self._slots: dict[int, int] = {}  # by group
         self._free: list[int] = []
         self._used = 0
-        self._expected = self._closeness = self._among_expected = self._centres
-
-    def _as_centres(self, places: Floats) -> Singles:
-        if self._origin is None:
-            self._origin = np.median(places, axis=0)
-        vectors = np.ones((len(places), places.shape[1] + 2), np.float32)
-        scaled = np.clip((places - self._origin) / self._eps, -FARTHEST, FARTHEST)
-        vectors[:, :-2] = scaled
-        vectors[:, -1] = np.einsum("ij,ij->i", scaled, scaled) * (-self._trusted / 2)
-        return vectors
-
-    @staticmethod
-    def _as_probes(centres: Singles) -> Singles:
-        probes = centres.copy()
-        probes[:, -2:] = centres[:, :-3:-1]
-        return probes
+        self._nanoseconds_since_fit, self._patience = 0.0, 1
 
     def __len__(self) -> int:
         return len(self._slots)
 
-    def _make_room(self, slots: int) -> None:
+    def _make_room(self, slots: int) -> int:
+        """Returns that number of slots in whole blocks."""
+        slots += -slots % LANES
         if slots > len(self._radii):
             more = slots + slots // 4 - len(self._radii)
-            self._centres = np.pad(self._centres, ((0, more), (0, 0)))
+            self._centres = np.pad(self._centres, ((0, 0), (0, more)))
+            self._cells = np.pad(self._cells, ((0, more), (0, 0)))
             self._groups = np.pad(self._groups, (0, more))
             self._radii = np.pad(self._radii, (0, more), constant_values=np.nan)
-            self._floors = np.pad(self._floors, (0, more), constant_values=np.nan)
+        return slots
+
+    def _live_slots(self) -> Ints:
+        return np.flatnonzero(self._radii >= 0)
+
+    def _refit_if_due(self) -> None:
+        """Due by the work done since the last fit, so it comes sooner when the projection has gone stale."""
+        fit_nanoseconds = self._dimensions * (8 * len(self) + 60 * min(len(self), LARGEST_SAMPLE)) + 1e6
+        if not len(self) or self._nanoseconds_since_fit < self._patience * fit_nanoseconds:
+            return
+        self._nanoseconds_since_fit, self._patience = 0.0, min(2 * self._patience, MOST_PATIENCE)
+        live = self._live_slots()
+        sample = self._centres_of(self._groups[np.random.default_rng(0).permutation(live)[:LARGEST_SAMPLE]])
+        self._projection = projection = fit_projection(
+            sample, self._eps, len(live), self._recheck_nanoseconds
+        )
+        self._centres = np.zeros((projection.width, len(self._radii)), np.float32)
+        for slots in np.array_split(live, len(live) // 128 + 1):
+            self._centres[:, slots] = projection.as_centres(self._centres_of(self._groups[slots])).T
+
+    def _encode(self, places: Floats) -> tuple[Singles, NDArray[np.int16]]:
+        self._projection = self._projection or Projection(self._eps, np.median(places, axis=0))
+        farthest = FARTHEST_STEP / self._grid_scale
+        steps = np.floor(places.clip(-farthest, farthest) * self._grid_scale)
+        cells = np.zeros((len(places), self._cells.shape[1]), np.int16)
+        cells[:, : self._dimensions] = steps.astype(np.int64)  # which wraps
+        return self._projection.as_centres(places), cells
+
+    def _measure(self, places: Floats, memory: Singles | None = None) -> _Probes:
+        slots = self._make_room(self._used + len(places))
+        out = None if memory is None else memory[: len(places) * slots].reshape(-1, slots)
+        centres, cells = self._encode(places)
+        probes = as_probes(centres)
+        self._nanoseconds_since_fit += probes.size * slots * PRODUCT_NANOSECONDS
+        return _Probes(centres, cells, np.matmul(probes, self._centres[:, :slots], out), probes @ centres.T)
 
     def prepare(self, probes: Floats) -> int:
-        rows = probes[: max(PRODUCT_CELLS // (self._used + 1), FEWEST_ROWS)]
-        self._make_room(self._used + len(rows))
-        self._expected = self._as_centres(rows)
-        vectors = self._as_probes(self._expected)
-        self._closeness = vectors @ self._centres[: self._used + len(rows)].T
-        self._among_expected = vectors @ self._expected.T
-        return len(rows)
+        self._refit_if_due()
+        most_cells = min(max(CELLS_AN_AXIS * len(self._centres), FEWEST_CELLS), MOST_CELLS)
+        rows = min(len(probes), max(most_cells // (self._used + 1), FEWEST_ROWS))
+        if (cells := rows * (self._used + rows + LANES)) > len(self._product):
+            self._product = np.empty(cells + cells // 4, np.float32)
+        self._prepared = self._measure(probes[:rows], self._product)
+        return rows
 
     def add(self, group: int, centre: Floats, row: int) -> None:
         slot = self._slots[group] = self._free.pop() if self._free else self._used
         self._used = max(self._used, slot + 1)
         if row < 0:
             self._make_room(self._used)
-            self._centres[slot] = self._as_centres(centre[None])
+            (self._centres[:, slot],), (self._cells[slot],) = self._encode(centre[None])
         else:
-            self._centres[slot] = self._expected[row]
-            self._closeness[row:, slot] = self._among_expected[row:, row]
-        self._groups[slot] = group
-        self.widen(group, 0.0)
+            centres, cells, to_slots, to_probes = self._prepared
+            self._centres[:, slot], self._cells[slot] = centres[row], cells[row]
+            to_slots[row:, slot] = to_probes[row:, row]
+        self._groups[slot], self._radii[slot] = group, 0.0
 
     def widen(self, group: int, radius: float) -> None:
         self._radii[self._slots[group]] = radius / self._eps
-        self._floors[self._slots[group]] = (1 + radius / self._eps) ** 2 * (-WIDER / 2)
 
     def remove(self, group: int) -> None:
         self._free.append(slot := self._slots.pop(group))
-        self._radii[slot] = self._floors[slot] = np.nan
+        self._radii[slot] = np.nan
 
-    def _closeness_to(self, probe: Floats, row: int) -> Singles:
-        if row < 0:
-            vector: Singles = self._as_probes(self._as_centres(probe[None]))[0]
-            return self._centres[: self._used] @ vector
-        return self._closeness[row, : self._used]
+    def _look_up(self, probe: Floats, row: int) -> tuple[Singles, NDArray[np.int16]]:
+        """The probe's squared distance to each slot, and its cell."""
+        probes, row = (self._measure(probe[None]), 0) if row < 0 else (self._prepared, row)
+        return probes.to_slots[row], probes.cells[row]
 
     def search(self, probe: Floats, row: int, reach: float) -> Ints:
-        floors: NDArray[np.floating] = self._floors[: self._used]
-        if reach > self._eps * (1 + 1e-8):
-            floors = (min(reach / self._eps, 1e19) + self._radii[: self._used]) ** 2 * (-WIDER / 2)
-        return self._groups[(self._closeness_to(probe, row) >= floors).nonzero()[0]]
+        (squares, cell), reach = self._look_up(probe, row), max(reach / self._eps, SHORTEST_REACH)
+        slots = np.empty(len(squares), np.int64)
+        passed = list_within(squares, self._radii, reach, slots)
+        self._nanoseconds_since_fit += passed * self._recheck_nanoseconds
+        steps = self._eps * self._grid_scale
+        kept = recheck(self._cells.ravel(), cell, steps, self._radii, reach, slots[:passed])
+        return self._groups[slots[:kept]]
 
     def nearest(self, probe: Floats, row: int, count: int) -> Ints:
-        live = np.flatnonzero(~np.isnan(self._radii[: self._used]))
+        live, count = self._live_slots(), count * NEAREST_SURPLUS
         if len(live) > count:
-            live = live[np.argpartition(self._closeness_to(probe, row)[live], -count)[-count:]]
+            live = live[np.argpartition(self._look_up(probe, row)[0][live], count)[:count]]
         return self._groups[live]

@@ -23,4 +23,4 @@ class ExternalIndex(Protocol):
         """Every group whose ball comes within `reach` of the probe, and perhaps others."""
 
     def nearest(self, probe: Floats, row: int, count: int) -> Ints:
-        """Up to `count` groups that are likely to be the nearest."""
+        """A few groups that are likely to include the `count` nearest."""

@@ -15,6 +15,7 @@ from incdbscan.engine.kernels import state
 from incdbscan.engine.kernels.index_choice import MOST_ROWS_AT_ONCE
 from incdbscan.engine.metrics import Metric
 from incdbscan.engine.storage import Storage
+from incdbscan.engine.tables import read_places
 
 INDEXES = ("auto", "rtree", "libspatialindex", "brute")
 MOST_UNLINKED_DIMENSIONS = 4  # above, keeping links costs less than searching the tree for each delete
@@ -29,7 +30,9 @@ class IndexBridge:
     def __init__(self, storage: Storage[state.Engine], metric: Metric, index: str) -> None:
         self._storage, self._engine, self._metric = storage, storage.root, metric
         self._space, self._probe = storage.root.space, storage.view("space.probe")
-        self._new_index: Callable[[int, float], ExternalIndex] = BruteIndex
+        centres_of = functools.partial(read_places, storage, "centres")
+        self._new_index: Callable[[int, float], ExternalIndex]
+        self._new_index = functools.partial(BruteIndex, centres_of=centres_of)
         self._indexes: dict[int, ExternalIndex] = {}
         self.failure: BaseException | None = None
         self.expect(NO_POINTS, NO_INTS)

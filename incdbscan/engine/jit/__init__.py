@@ -3,6 +3,7 @@
 from incdbscan.engine.jit.compiler import compile_entries, entry, inline, kernel, shared
 from incdbscan.engine.jit.lanes import (
     LANES,
+    SHORT_LANES,
     Lanes,
     add_to_lanes,
     added_up,
@@ -15,16 +16,20 @@ from incdbscan.engine.jit.lanes import (
     lane_of,
     largest,
     load,
+    load_singles,
     maximum,
     minimum,
     power,
     smallest,
     spread,
     with_lane,
+    wrapped_squared_distance,
 )
 from incdbscan.engine.jit.memory import (
     CallbackError,
+    Float32,
     Int8,
+    Int16,
     Int32,
     Struct,
     Table,
@@ -41,8 +46,11 @@ from incdbscan.engine.jit.memory import (
 
 __all__ = [
     "LANES",
+    "SHORT_LANES",
     "CallbackError",
+    "Float32",
     "Int8",
+    "Int16",
     "Int32",
     "Lanes",
     "Struct",
@@ -66,6 +74,7 @@ __all__ = [
     "lane_of",
     "largest",
     "load",
+    "load_singles",
     "maximum",
     "minimum",
     "part",
@@ -78,4 +87,5 @@ __all__ = [
     "struct",
     "tail",
     "with_lane",
+    "wrapped_squared_distance",
 ]

@@ -15,6 +15,8 @@ from numba.core import cgutils
 from incdbscan.engine.jit.memory import (
     DOUBLE,
     INT,
+    Float32,
+    Int16,
     Int32,
     Table,
     TableType,
@@ -26,9 +28,12 @@ from incdbscan.engine.jit.memory import (
 )
 
 LANES = 8
+SHORT_LANES = 2 * LANES  # of int16
 VECTOR = ir.VectorType(DOUBLE, LANES)
 INT32 = ir.IntType(32)
+SINGLES = ir.VectorType(ir.FloatType(), LANES)
 COUNTS = ir.VectorType(INT32, LANES)
+SHORTS = ir.VectorType(ir.IntType(16), SHORT_LANES)
 FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
@@ -76,8 +81,9 @@ def _as_set(builder: Any, flags: Any) -> Any:
 
 
 def _load(builder: Any, item: Any, vector: Any, table: Any, start: Any) -> Any:
-    pointer = builder.bitcast(item_address(builder, item, table, start, INT(LANES)), vector.as_pointer())
-    return tag(builder, builder.load(pointer, align=4), TableType(item).name)
+    address = item_address(builder, item, table, start, INT(vector.count))
+    pointer = builder.bitcast(address, vector.as_pointer())
+    return tag(builder, builder.load(pointer, align=2), TableType(item).name)
 
 
 def _choose(builder: Any, comparison: str, left: Any, right: Any) -> Any:
@@ -94,6 +100,11 @@ def _reduce(builder: Any, combine: Callable[[Any, Any], Any], values: Any) -> An
 @primitive(Lanes, Table[float], int)
 def load(builder: Any, table: Any, start: Any) -> Any:
     return _load(builder, float, VECTOR, table, start)
+
+
+@primitive(Lanes, Table[Float32], int)
+def load_singles(builder: Any, table: Any, start: Any) -> Any:
+    return builder.fpext(_load(builder, Float32, SINGLES, table, start), VECTOR)
 
 
 @primitive(Lanes, float)
@@ -165,6 +176,23 @@ def add_to_lanes(builder: Any, table: Any, start: Any, lanes: Any, amount: Any, 
     new = _call(builder, f"llvm.smin.v{LANES}i32", COUNTS, new, bounds)
     new = _call(builder, f"llvm.smax.v{LANES}i32", COUNTS, new, COUNTS(None))
     tag(builder, builder.store(new, old.operands[0], align=4), TableType(Int32).name)
+
+
+@primitive(int, Table[Int16], Table[Int16])
+def wrapped_squared_distance(builder: Any, left: Any, right: Any) -> Any:
+    """Over all of `right`, in whole blocks of SHORT_LANES. Differences wrap at 16 bits, the sum at 32."""
+    sums = cgutils.alloca_once_value(builder, COUNTS(None))
+    with cgutils.for_range_slice(builder, INT(0), builder.extract_value(right, 1), INT(SHORT_LANES)) as (
+        at,
+        _,
+    ):
+        differences = builder.sub(*(_load(builder, Int16, SHORTS, table, at) for table in (left, right)))
+        widened = builder.sext(differences, ir.VectorType(INT32, SHORT_LANES))
+        squares = builder.mul(widened, widened)
+        halves = (COUNTS(list(range(first, SHORT_LANES, 2))) for first in (0, 1))
+        pairs = builder.add(*(builder.shuffle_vector(squares, squares, half) for half in halves))
+        builder.store(builder.add(builder.load(sums), pairs), sums)
+    return builder.zext(_reduce(builder, builder.add, builder.load(sums)), INT)
 
 
 @primitive(int, int)

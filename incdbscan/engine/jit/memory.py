@@ -27,7 +27,9 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 # Narrow integers are only a way of storing: kernels always compute with int64.
 Int8 = Annotated[int, ctypes.c_int8]
 UInt8 = Annotated[int, ctypes.c_uint8]
+Int16 = Annotated[int, ctypes.c_int16]
 Int32 = Annotated[int, ctypes.c_int32]
+Float32 = ctypes.c_float  # only `load_singles` reads it
 Struct = ctypes.Structure
 
 BYTE, INT, DOUBLE = ir.IntType(8), ir.IntType(64), ir.DoubleType()

@@ -19,11 +19,13 @@ from incdbscan.engine.kernels.slabs import (
     take_slab,
 )
 from incdbscan.engine.kernels.space import coordinate_index, distance_in, store_probe
-from incdbscan.engine.kernels.state import CUSTOM, LIST, TREE, Engine, Group, current_key
+from incdbscan.engine.kernels.state import CUSTOM, EXTERNAL, LIST, TREE, Engine, Group, current_key
 
 # The most points in the hits, over min_samples, at which a group may stop being compact, or go on so.
 SPARSE, SPARSE_IF_LOOSE = 8, 48
 LARGEST_CHECKED = 4 * LANES
+FEW_HITS = 128
+COPY_SHARE = 1 / 16  # of the join limit
 
 
 @inline
@@ -47,15 +49,28 @@ def all_near(engine: Engine, group: Group) -> bool:
     return True
 
 
+@inline
+def group_of_copies(engine: Engine) -> int:
+    """The first hit, if the probe is almost at its centre. The brute index puts the nearest first."""
+    if engine.hits.size and engine.groups[engine.hits.items[0]].compact:
+        distance = distance_in(engine.space, engine.centres, engine.hits.items[0])
+        if distance <= engine.space.join_limit * COPY_SHARE:
+            return engine.hits.items[0]
+    return NONE
+
+
 @kernel
 def choose_group(engine: Engine) -> int:
     """A group among the hits whose members are all neighbours of the probe, or NONE.
 
     Near the centre of a compact group that needs no check. Where points are sparse, checking
-    each member of a small group lets it reach further, which leaves fewer groups.
+    each member of a small group lets it reach further, which leaves fewer groups. In many dimensions
+    a wider ball meets far more probes, so there groups form only in crowds.
     """
     if engine.space.norm == CUSTOM:
         return NONE
+    if engine.space.wide and current_key(engine).source == EXTERNAL and engine.hits.size <= FEW_HITS:
+        return group_of_copies(engine)
     crowd = points_in_hits(engine) if current_key(engine).source in (LIST, TREE) else sources.EVERY
     for hit in range(engine.hits.size):
         number = engine.hits.items[hit]
