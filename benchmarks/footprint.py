@@ -19,6 +19,12 @@ WINDOW = 100_000
 FIRST_INSERT = "from incdbscan import IncrementalDBSCAN; IncrementalDBSCAN().insert([[0, 0]])"
 
 
+def mapped_bytes(window: SlidingWindow) -> int:
+    """Those of the large tables, which tracemalloc does not see."""
+    tables = window.model._clustering.driver.storage._memory.values()
+    return sum(len(table._pages or b"") for table in tables)
+
+
 def bytes_after_each(window: SlidingWindow, batches: Iterable[Floats]) -> list[int]:
     """All that the window has allocated, whether it has touched it or not."""
     tracemalloc.start()
@@ -26,7 +32,7 @@ def bytes_after_each(window: SlidingWindow, batches: Iterable[Floats]) -> list[i
     for batch in batches:
         window.push(batch)
         del batch
-        sizes.append(tracemalloc.get_traced_memory()[0])
+        sizes.append(tracemalloc.get_traced_memory()[0] + mapped_bytes(window))
     tracemalloc.stop()
     return sizes
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from incdbscan.engine.jit import Struct, stored_as
 from incdbscan.engine.kernels.state import FANOUT
+from incdbscan.engine.table_memory import TableMemory, address_of
 
-CACHE_LINE = 64
-SMALL_TABLE = 4096  # bytes; not worth aligning
 SMALL_POOL = 4096  # rows; such a pool doubles, and a larger one grows by an eighth
+LONG_LOG = 1 << 16  # rows
 LARGEST_POOL = (1 << 31) // FANOUT - 1  # rows, entries and slots are all numbered in int32
 
 Root = TypeVar("Root", bound=Struct)
@@ -39,18 +39,6 @@ def _table_type(annotation: Any, path: str) -> _TableType:
     return _TableType(attrgetter(path), np.dtype(stored_as(get_args(annotation)[0])))
 
 
-def _allocate(size: int) -> NDArray[np.uint8]:
-    if size < SMALL_TABLE:
-        return np.zeros(size, np.uint8)
-    padded = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -_address(padded) % CACHE_LINE
-    return padded[start : start + size]
-
-
-def _address(memory: NDArray[np.uint8]) -> int:
-    return ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
-
-
 class Storage(Generic[Root]):
     """A struct, and the arrays behind its tables. Pools and tables are named by their paths from it.
 
@@ -68,17 +56,16 @@ class Storage(Generic[Root]):
         self.root, self.address = root, ctypes.addressof(root)
         self._tables, self._scratch_pools = tables, scratch_pools
         self._first_rows, self._blank_rows = first_rows, blank_rows
-        self._memory: dict[str, NDArray[np.uint8]] = {}
-        self._views: dict[str, NDArray[Any]] = {}  # of that memory
+        self._memory: dict[str, TableMemory] = {}
 
     @property
     def nbytes(self) -> int:
-        return sum(map(len, self._memory.values()))
+        return sum(len(memory.data) for memory in self._memory.values())
 
     def view(self, path: str) -> NDArray[Any]:
         """A table as an array, valid until the next growth."""
-        if path in self._views:
-            return self._views[path]
+        if path in self._memory:
+            return self._memory[path].items
         return np.empty(0, _table_type(type(self.root), path).dtype)
 
     def copy(self, path: str, length: int) -> NDArray[Any]:
@@ -86,19 +73,17 @@ class Storage(Generic[Root]):
         dtype = _table_type(type(self.root), path).dtype
         if not length:
             return np.empty(0, dtype)
-        return np.ndarray(length, dtype, self._memory[path][: length * dtype.itemsize].copy())
+        return np.ndarray(length, dtype, self._memory[path].data[: length * dtype.itemsize].copy())
 
     def lengthen(self, path: str, length: int) -> None:
-        (find_span, dtype), old = _table_type(type(self.root), path), self._memory.get(path, ())
-        if length * dtype.itemsize > len(old):
-            new = self._memory[path] = _allocate(length * dtype.itemsize)
-            self._views[path] = new.view(dtype)
-            if len(old):
-                new[: len(old)] = old
+        find_span, dtype = _table_type(type(self.root), path)
+        span = find_span(self.root)
+        if length > span.length:
+            memory = self._memory[path] = self._memory.get(path) or TableMemory(dtype)
+            memory.lengthen(length)
             if path in self._blank_rows:
-                new[len(old) :].view(dtype)[:] = self._blank_rows[path]
-            span = find_span(self.root)
-            span.address, span.length = _address(new), length
+                memory.items[span.length :] = self._blank_rows[path]
+            span.address, span.length = address_of(memory.data), length
 
     def fit(self, name: str, rows: int = 0) -> None:
         """Make a pool's tables as long as its capacity asks, which is raised to `rows` if less."""
@@ -126,10 +111,20 @@ class Storage(Generic[Root]):
     def trim_scratch(self, live_points: int) -> None:
         """One large call must not leave its working space behind."""
         for name in self._scratch_pools:
-            pool = _getter(name)(self.root)
-            if pool.capacity > 4 * SMALL_POOL + live_points // 4:
-                pool.used = pool.capacity = pool.wanted = 0
-                for path in self._tables[name]:
-                    self._memory.pop(path, None)
-                    self._views.pop(path, None)
-                    _table_type(type(self.root), path).span(self.root).length = 0
+            if _getter(name)(self.root).capacity > 4 * SMALL_POOL + live_points // 4:
+                self._release(name)
+
+    def hand_over(self, name: str, path: str, length: int) -> NDArray[Any]:
+        """The front of a scratch pool's table. A long one is not copied: the pool starts afresh."""
+        if length < LONG_LOG:
+            return self.copy(path, length)
+        log = self.view(path)[:length]
+        self._release(name)
+        return log
+
+    def _release(self, name: str) -> None:
+        pool = _getter(name)(self.root)
+        pool.used = pool.capacity = pool.wanted = 0
+        for path in self._tables[name]:
+            self._memory.pop(path, None)
+            _table_type(type(self.root), path).span(self.root).length = 0
