@@ -14,6 +14,7 @@ from incdbscan.engine.jit import CallbackError
 from incdbscan.engine.kernels import entries, state
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import HALF_TURN, Metric
+from incdbscan.engine.ordering import clustering_order
 from incdbscan.engine.tables import engine_storage, read_places
 from incdbscan.errors import StateError
 
@@ -32,6 +33,15 @@ class CheckedRows(NamedTuple):
     horizons: Ints = NO_INTS
     to_delete: Ints = NO_INTS  # points, if the batch is one step
     deletes: Mask = NO_FLAGS  # the rows that delete, if each row is a step
+    order: Ints = NO_INTS  # the caller's row for each of `places`, `given` and `weights`
+
+    def ordered_by_place(self, eps: float) -> "CheckedRows":
+        if not len(order := clustering_order(self.places, self.codes, eps)):
+            return self
+        places = self.places.take(order, axis=0)
+        given = places if self.given is self.places else self.given.take(order, axis=0)
+        weights = self.weights[order] if len(self.weights) else self.weights
+        return self._replace(places=places, given=given, weights=weights, order=order)
 
 
 class Outcome(NamedTuple):
@@ -110,6 +120,8 @@ class Driver:
         self, batch: CheckedRows, window_size: int | None, scoring: int, interrupt: HeldInterrupt
     ) -> Outcome:
         """Apply the batch as one step or, given a window size, as a step for each row."""
+        if window_size is None:
+            batch = batch.ordered_by_place(self._metric.reach)
         self._prepare(batch, window_size)
         rows, stop, pushing = len(batch.codes), 0, window_size is not None
         roles = np.empty(rows, np.uint8) if pushing else NO_BYTES
@@ -127,7 +139,8 @@ class Driver:
 
     def _take_logs(self) -> tuple[NDArray[Any], NDArray[Any]]:
         changes, events = self._logs
-        logs = self.storage.copy("changes", changes.used), self.storage.copy("cluster_events", events.used)
+        rows = self.storage.hand_over("change_pool", "changes", changes.used)
+        logs = rows, self.storage.copy("cluster_events", events.used)
         changes.used = events.used = 0
         if len(logs[0]) > 1000:
             self.storage.trim_scratch(self._point_table.size)

@@ -71,12 +71,13 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
     },
     "links.pool": {"links.pool.returned.items": each_row, "links.links": lambda engine, rows: 2 * rows},
     "key_pool": {"key_pool.returned.items": each_row, "keys": each_row},
+    "arrival_pool": {"arrivals": each_row},
     "overlap_pool": {"overlaps": each_row},
     "sort_pool": {"sorted": each_row},
     "change_pool": {"changes": each_row},
     "event_pool": {"cluster_events": each_row},
 }
-SCRATCH_POOLS = ("overlap_pool", "sort_pool", "change_pool", "event_pool")
+SCRATCH_POOLS = ("arrival_pool", "overlap_pool", "sort_pool", "change_pool", "event_pool")
 # A model may stay tiny, so pools with large rows start small; but each growth costs it as much as a call.
 FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8}
 NEW_KEY = np.array(Key(now=EARLIEST, horizon=EARLIEST, oldest=NONE, newest=NONE, earliest=NONE, root=NONE))

@@ -9,6 +9,7 @@ import numpy as np
 from incdbscan.engine.arrays import Ints
 from incdbscan.engine.clock import LATEST
 from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.ordering import is_worth_ordering, morton_order
 from incdbscan.engine.reconfiguring import former_states
 from incdbscan.stream import kept
 from incdbscan.stream.events import Events
@@ -79,8 +80,13 @@ def _admit_points(stepper: Stepper, saved: Snapshot) -> Ints:
     )
     stepper.driver.engine.point_table.pool.wanted = len(keys) + 1  # so that the tables grow once
     admitted, coordinates, _ = stepper.readmit(events)
+    points = admitted["point"].astype(np.int64)
+    if is_worth_ordering(coordinates):
+        order = morton_order(stepper.metric.places(coordinates), stepper.metric.reach)
+        order = order[keys[order].argsort(kind="stable")] if stepper.settings.key else order
+        admitted, coordinates = admitted.take(order), coordinates.take(order, axis=0)
     stepper.run(steps.fill_keys, admitted, stepper.announce(admitted, coordinates), coordinates.ravel())
-    return admitted["point"].astype(np.int64)
+    return points
 
 
 def _restore_points(stepper: Stepper, saved: Snapshot, points: Ints) -> None:

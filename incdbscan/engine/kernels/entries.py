@@ -2,7 +2,7 @@
 
 import math
 
-from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel
+from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel, prefetch
 from incdbscan.engine.kernels import point_table, summaries, update, window
 from incdbscan.engine.kernels.change_log import label_of
 from incdbscan.engine.kernels.containers import NONE, reserve, row_of
@@ -13,7 +13,7 @@ from incdbscan.engine.kernels.reclustering import recall_former
 from incdbscan.engine.kernels.scans import find_members
 from incdbscan.engine.kernels.sources import EVERY, find_near_probe
 from incdbscan.engine.kernels.space import aim_at_row, distance_to
-from incdbscan.engine.kernels.state import ABSENT, NOISE, Engine, FormerState, current_key
+from incdbscan.engine.kernels.state import ABSENT, NOISE, PREFETCHED, Engine, FormerState, current_key
 from incdbscan.engine.kernels.step_delta import component_of
 from incdbscan.engine.kernels.time_heap import add_time
 
@@ -24,15 +24,27 @@ COUNT, LABEL, SCORE = range(3)
 
 
 @kernel
-def insert_row(engine: Engine, row: int) -> bool:
+def admit_row(engine: Engine, row: int) -> None:
     step, batch = engine.step, engine.batch
-    if step.arriving == NONE:
+    time = batch.times[row] if len(batch.times) else current_key(engine).now
+    step.replaced = point_table.find_point(engine, batch.ids[row])
+    step.arriving = point_table.add_point(engine, batch.ids[row], time, step.replaced)
+
+
+@inline
+def insert_row(engine: Engine, row: int) -> bool:
+    if engine.step.arriving == NONE:
         if not reserve(engine.point_table.pool, 1):
             return False
-        time = batch.times[row] if len(batch.times) else current_key(engine).now
-        step.replaced = point_table.find_point(engine, batch.ids[row])
-        step.arriving = point_table.add_point(engine, batch.ids[row], time, step.replaced)
+        admit_row(engine, row)
     return update.insert(engine, row)
+
+
+@inline
+def callers_row(engine: Engine, row: int) -> int:
+    batch = engine.batch
+    row = min(row, len(batch.ids) - 1)
+    return batch.order[row] if len(batch.order) else row
 
 
 @inline
@@ -40,11 +52,22 @@ def update_rows(engine: Engine, stop: int, to_delete: Table[int]) -> bool:
     """One step: delete some points, insert the batch, and let a window move to its one time."""
     step, batch = engine.step, engine.batch
     if not step.under_way:
+        if not reserve(engine.point_table.pool, len(batch.ids)) & reserve(
+            engine.arrival_pool, len(batch.ids)
+        ):
+            return False
         step.under_way = True
         for index in range(len(to_delete)):
             point_table.mark_leaving(engine, to_delete[index])
+        for row in range(len(batch.ids)):
+            admit_row(engine, row)
+            engine.arrivals[row].point, engine.arrivals[row].replaced = step.arriving, step.replaced
     while step.row < stop:
-        if not insert_row(engine, step.row):
+        prefetch(engine.arrivals, callers_row(engine, step.row + 2 * PREFETCHED))
+        prefetch(engine.points, engine.arrivals[callers_row(engine, step.row + PREFETCHED)].point)
+        arrival = engine.arrivals[callers_row(engine, step.row)]
+        step.arriving, step.replaced = arrival.point, arrival.replaced
+        if not update.insert(engine, step.row):
             return False
         step.row += 1
     if stop < len(batch.ids):
@@ -109,6 +132,7 @@ def apply_batch(
     horizons: Table[int],
     to_delete: Table[int],
     deletes: Table[bool],
+    order: Table[int],
     scoring: int,
     roles: Table[UInt8],
     scores: Table[float],
@@ -116,7 +140,7 @@ def apply_batch(
     """Apply the rows up to `stop` to the current key."""
     batch = engine.batch
     batch.places, batch.given, batch.ids, batch.weights = places, given, ids, weights
-    batch.times, batch.horizons = times, horizons
+    batch.times, batch.horizons, batch.order = times, horizons, order
     point_table.use_new_buckets(engine)
     if mode == ONE_STEP:
         return update_rows(engine, stop, to_delete)

@@ -221,6 +221,12 @@ class ClusterEventRow(Struct):
 
 
 @struct
+class Arrival(Struct):
+    point: Int32
+    replaced: Int32  # the point whose id it took, or NONE
+
+
+@struct
 class Step(Struct):
     """The work left in this step. It lives here so that a kernel that ran out of room can go on."""
 
@@ -250,6 +256,7 @@ class Batch(Struct):
     weights: Table[int]
     times: Table[int]
     horizons: Table[int]
+    order: Table[int]  # if given, `places`, `given` and `weights` have the caller's rows in this order
 
 
 @struct
@@ -312,6 +319,8 @@ class Engine(Struct):
     candidate: Candidate
     component_pool: Pool
     components: Table[Component]
+    arrival_pool: Pool
+    arrivals: Table[Arrival]  # [the caller's row], of a batch that is one step
     overlap_pool: Pool
     overlaps: Table[Overlap]
     sort_pool: Pool
