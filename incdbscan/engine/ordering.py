@@ -10,7 +10,7 @@ import numpy as np
 from incdbscan.engine.arrays import NO_INTS, Floats, Ints
 from incdbscan.engine.kernels.state import WIDE
 
-FEWEST_ROWS = 512
+FEWEST_ROWS = 4096
 MOST_BITS = 14  # of a cell's number on one axis
 SAMPLE, OUTLIERS = 128, 2
 
