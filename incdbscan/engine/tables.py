@@ -25,7 +25,7 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
     "point_table.pool": {
         "point_table.pool.returned.items": each_row,
         "points": each_row,
-        "point_table.buckets": lambda engine, rows: 1 << rows.bit_length(),
+        "point_table.buckets": lambda engine, rows: rows + rows // 2,
         "point_table.weights": lambda engine, rows: rows * engine.point_table.weighted,
         "point_table.given": lambda engine, rows: rows * engine.point_table.given_dimensions,
         "window.times": lambda engine, rows: rows * engine.window.timed,

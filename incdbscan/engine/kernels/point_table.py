@@ -14,7 +14,9 @@ def bucket_of(engine: Engine, id: int) -> int:
     """Scatters runs of ids but keeps each run together, so ids that count up share cache lines."""
     mixed = (id >> RUN_BITS) * GOLDEN_RATIO
     mixed = (mixed ^ mixed >> 32) * GOLDEN_RATIO
-    return (id + (mixed >> 32)) & (len(engine.point_table.buckets) - 1)
+    mask = engine.point_table.bucket_mask
+    bucket = (id + (mixed >> 32)) & mask
+    return bucket if bucket <= engine.point_table.last_bucket else bucket & mask >> 1
 
 
 @inline
@@ -49,19 +51,17 @@ def unindex(engine: Engine, number: int) -> None:
 
 @inline
 def use_new_buckets(engine: Engine) -> None:
-    """Spread the points over any buckets that Python has added. The old ones are the front of the table."""
+    """Linear hashing: each bucket that Python has added splits an old one, so the rest are not touched."""
     table = engine.point_table
-    if table.buckets_filled == len(table.buckets):
-        return
-    for bucket in range(table.buckets_filled, len(table.buckets)):
-        table.buckets[bucket] = NONE
-    for bucket in range(table.buckets_filled):
-        point, table.buckets[bucket] = table.buckets[bucket], NONE
+    while table.last_bucket + 1 < len(table.buckets):
+        table.last_bucket += 1
+        table.bucket_mask |= table.last_bucket
+        old = table.last_bucket & table.bucket_mask >> 1
+        point, table.buckets[old], table.buckets[table.last_bucket] = table.buckets[old], NONE, NONE
         while point != NONE:
             following = engine.points[point].next_in_bucket
             index_by_id(engine, point)
             point = following
-    table.buckets_filled = len(table.buckets)
 
 
 @kernel

@@ -28,6 +28,7 @@ from incdbscan.engine.kernels.state import FANOUT, Engine, current_key
 
 FULL = (1 << FANOUT) - 1
 SPARSE_NODE = FANOUT // 2 - 1  # a node with so few entries tries to join a sibling
+SAMPLED_ENTRIES = 64
 LAST_POSITION = (1 << 16) - 1  # two passes of the radix sort
 
 
@@ -154,18 +155,18 @@ def middle(engine: Engine, entry: int, axis: int) -> float:
 
 @kernel
 def order_entries(engine: Engine, entries: Table[Entry], count: int) -> None:
-    """Sort tree entries, which are the items, along the axis where they spread most."""
+    """Sort tree entries, which are the items, along the axis where a sample of them spreads most."""
     widest, start, width = 0, 0.0, -1.0
     for axis in range(engine.space.dimensions):
         low, high = math.inf, -math.inf
-        for index in range(count):
+        for index in range(0, count, count // SAMPLED_ENTRIES + 1):
             coordinate = middle(engine, entries[index].item, axis)
             low, high = min(low, coordinate), max(high, coordinate)
         if high - low > width:
             widest, start, width = axis, low, high - low
     for index in range(count):
         share = (middle(engine, entries[index].item, widest) - start) / width if width else 0.0
-        entries[index].key = int(share * LAST_POSITION)
+        entries[index].key = int(min(max(share, 0.0), 1.0) * LAST_POSITION)
     sort(entries, count)
 
 

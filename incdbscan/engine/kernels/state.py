@@ -173,8 +173,9 @@ class PointTable(Struct):
     """The points of all keys."""
 
     pool: Pool
-    buckets: Table[Int32]  # a power of two of them
-    buckets_filled: int  # how many there were when they were last filled
+    buckets: Table[Int32]
+    last_bucket: int  # in use
+    bucket_mask: int  # all the bits up to its highest
     size: int  # the live ones
     arrivals: int
     weighted: bool
