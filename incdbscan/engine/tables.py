@@ -69,7 +69,7 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
         "components": each_row,
         "step.components.items": each_row,
     },
-    "links.pool": {"links.pool.returned.items": each_row, "links.links": lambda engine, rows: 2 * rows},
+    "links.pool": {"links.pool.returned.items": each_row, "links.links": _lanes},
     "key_pool": {"key_pool.returned.items": each_row, "keys": each_row},
     "arrival_pool": {"arrivals": each_row},
     "overlap_pool": {"overlaps": each_row},
@@ -79,7 +79,7 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
 }
 SCRATCH_POOLS = ("arrival_pool", "overlap_pool", "sort_pool", "change_pool", "event_pool")
 # A model may stay tiny, so pools with large rows start small; but each growth costs it as much as a call.
-FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8}
+FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8, "links.pool": 8}
 NEW_KEY = np.array(Key(now=EARLIEST, horizon=EARLIEST, oldest=NONE, newest=NONE, earliest=NONE, root=NONE))
 
 

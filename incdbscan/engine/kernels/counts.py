@@ -75,9 +75,10 @@ def shift_counts(engine: Engine, group: Group, amount: int) -> int:
 
 @inline
 def worth_a_link(engine: Engine, own: int, other: int) -> bool:
-    links, group = engine.links, engine.groups[other]
-    shorter = min(links.lists[own].length, links.lists[other].length)
-    return is_linked(links, other) or group.cores < group.size or shorter < count_cap(engine) + SPARE_LINKS
+    lists, group = engine.links.lists, engine.groups[other]
+    if is_linked(engine, other) or group.cores < group.size:
+        return True
+    return min(lists[own].length, lists[other].length) < count_cap(engine) + SPARE_LINKS
 
 
 @kernel
@@ -85,7 +86,7 @@ def count_arrival(engine: Engine, own: int, weight: int) -> int:
     """Raise the counts around a point that will join group `own` at the probe, and return its own."""
     links = engine.links
     if links.enabled:
-        mark_linked(links, own)
+        mark_linked(engine, own)
     count = count_cap(engine) if engine.groups[own].dense else weight
     any_dense = False
     for hit in range(engine.hits.size):
@@ -93,12 +94,12 @@ def count_arrival(engine: Engine, own: int, weight: int) -> int:
         if engine.groups[other].dense:
             any_dense = True
         elif links.enabled and count >= count_cap(engine) and not worth_a_link(engine, own, other):
-            leave_unlinked(links, own, other)
+            leave_unlinked(engine, own, other)
         else:
             met = shift_counts(engine, engine.groups[other], weight)
             count += met
             if links.enabled and met:
-                link_once(links, own, other)
+                link_once(engine, own, other)
     if any_dense and (links.enabled or count < count_cap(engine)):
         count = count_further(engine, own, count, True)
     return min(count, LARGEST_COUNT)
@@ -116,9 +117,9 @@ def count_further(engine: Engine, own: int, count: int, dense_only: bool) -> int
             met = weight_near_probe(engine, engine.groups[other], count_cap(engine) - count)
             count += met
             if links.enabled and met:
-                link_once(links, own, other)
+                link_once(engine, own, other)
         elif links.enabled:
-            leave_unlinked(links, own, other)
+            leave_unlinked(engine, own, other)
     return count
 
 
@@ -127,7 +128,7 @@ def recount(engine: Engine, point: int) -> int:
     """Count afresh among the hits, for the point at the probe."""
     own = engine.points[point].group
     if engine.links.enabled:
-        mark_linked(engine.links, own)
+        mark_linked(engine, own)
     count = min(count_further(engine, own, 0, False), LARGEST_COUNT)
     engine.slabs.counts[engine.points[point].slot] = count
     return count

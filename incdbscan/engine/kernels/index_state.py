@@ -59,17 +59,15 @@ class Slabs(Struct):
 
 @struct
 class Link(Struct):
-    """One direction of a link; link ^ 1 is the other."""
+    """One direction of a link."""
 
     target: Int32
-    next: Int32
-    previous: Int32
+    back: Int32  # the other direction
 
 
 @struct
 class LinkList(Struct):
-    mark: int
-    first: Int32
+    last: Int32
     length: Int32
     partial: bool  # some group with a neighbouring point may be missing
 
@@ -79,7 +77,6 @@ class Links(Struct):
     """Which groups hold neighbours of each other, where a search is too costly to repeat."""
 
     enabled: bool
-    pool: Pool  # of pairs of links
+    pool: Pool  # of blocks of LANES links
     links: Table[Link]
     lists: Table[LinkList]  # [group]
-    mark: int

@@ -132,13 +132,14 @@ def reconnect(engine: Engine, start: int, root: int) -> bool:
     engine.visits[0].group, engine.visits[0].previous = start, NONE
     engine.walked.size = 0
     push(engine.walked, root)
-    count, walked = 1, 0
+    count, walked, any_partial = 1, 0, False
     # Links are cheap but may be partial, so they get a round of their own before any search.
     for by_links in range(engine.links.enabled, -1, -1):
         index = 0
         while index < count:
             if by_links:
-                list_linked(engine.links, engine.visits[index].group, engine.hits)
+                list_linked(engine, engine.visits[index].group)
+                any_partial |= engine.links.lists[engine.visits[index].group].partial
             else:
                 find_near_group(engine, engine.visits[index].group)
             if reach_lower(engine, index, count):
@@ -151,6 +152,8 @@ def reconnect(engine: Engine, start: int, root: int) -> bool:
                     return False
                 push_children(engine, engine.walked.items[walked], engine.walked)
                 walked += 1
+        if not any_partial:
+            break
     split_off(engine, count)
     return True
 

@@ -19,6 +19,7 @@ from incdbscan.engine.jit import (
 )
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.kernels.index_state import Walk
+from incdbscan.engine.kernels.slabs import prefetch_slab
 from incdbscan.engine.kernels.space import add_axis
 from incdbscan.engine.kernels.state import EUCLIDEAN, FANOUT, OVERSHOOT, WIDE, Engine, current_key
 
@@ -61,15 +62,6 @@ def search_space(engine: Engine, norm: int, dimensions: int, high: Table[float])
         engine.hits.items[hit] = queue[head + hit]
         prefetch_slab(engine, dimensions, engine.groups[queue[head + hit]].start)
     key.nodes_searched += head
-
-
-@inline
-def prefetch_slab(engine: Engine, dimensions: int, slot: int) -> None:
-    """Fetching all hits at once overlaps their waits for memory."""
-    prefetch(engine.slabs.counts, slot)
-    if dimensions <= 3:
-        for axis in range(dimensions):
-            prefetch(engine.slabs.places, (block_of(slot) * dimensions + axis) * LANES)
 
 
 @inline

@@ -1,6 +1,6 @@
 """A group's members lie side by side in a slab of 2**k slots, so that a scan takes LANES at a time."""
 
-from incdbscan.engine.jit import LANES, block_of, inline, kernel, lane_of
+from incdbscan.engine.jit import LANES, block_of, inline, kernel, lane_of, prefetch
 from incdbscan.engine.kernels.containers import NONE, reserve
 from incdbscan.engine.kernels.index_state import Slabs
 from incdbscan.engine.kernels.space import coordinate_index, store_probe
@@ -24,6 +24,15 @@ def member_lanes(group: Group, block: int) -> int:
     """A slab either fills whole blocks or lies within one."""
     count = min(group.start + group.size - block * LANES, LANES)
     return ((1 << count) - 1) & (ALL_LANES << lane_of(group.start))
+
+
+@inline
+def prefetch_slab(engine: Engine, dimensions: int, slot: int) -> None:
+    """Fetching all hits at once overlaps their waits for memory."""
+    prefetch(engine.slabs.counts, slot)
+    if dimensions <= 3:
+        for axis in range(dimensions):
+            prefetch(engine.slabs.places, (block_of(slot) * dimensions + axis) * LANES)
 
 
 @inline

@@ -92,7 +92,7 @@ def find_near_point(engine: Engine, point: int) -> None:
     """Aim at the point, and find the groups whose counts it is part of: all, if it is no core."""
     aim_at(engine.space, engine.slabs.places, engine.points[point].slot)
     if engine.links.enabled:
-        list_linked(engine.links, engine.points[point].group, engine.hits)
+        list_linked(engine, engine.points[point].group)
     else:
         find_near_probe(engine)
 
@@ -102,7 +102,7 @@ def find_near_group(engine: Engine, group: int) -> None:
     """The groups that hold a neighbour of any member."""
     space = engine.space
     if engine.links.enabled and not engine.links.lists[group].partial:
-        list_linked(engine.links, group, engine.hits)
+        list_linked(engine, group)
     elif current_key(engine).source != TREE:
         aim_at(space, engine.centres, group)
         find_within(engine, space.eps + engine.groups[group].radius)

@@ -84,7 +84,7 @@ class Group(Struct):
     compact: bool  # every member is within eps / 2 of its centre
     moved: bool  # to another component, in this step
     scanned: int  # blocks read while it had no tree, less what a tree would have cost
-    visit: int  # the last search of the forest that reached it
+    visit: int  # the last search of the forest that reached it, or the last marking of links
     radius: float  # no member is farther from its centre; kept only for sources other than TREE
 
 

@@ -11,6 +11,7 @@ from incdbscan.engine.kernels import borders, counts, forest, groups, point_tabl
 from incdbscan.engine.kernels.change_log import report
 from incdbscan.engine.kernels.containers import NONE, pop, reserve
 from incdbscan.engine.kernels.index_choice import choose_source
+from incdbscan.engine.kernels.links import reserve_links
 from incdbscan.engine.kernels.reconnect import reconnect_all
 from incdbscan.engine.kernels.slabs import set_core
 from incdbscan.engine.kernels.sources import find_near_point, find_near_probe
@@ -53,7 +54,7 @@ def demote(engine: Engine, number: int) -> None:
 def reserve_insert(engine: Engine, group: int) -> bool:
     room = groups.reserve_membership(engine, group)
     if engine.links.enabled:
-        room &= reserve(engine.links.pool, engine.hits.size)
+        room &= reserve_links(engine.links, engine.hits.size)
     return room & reserve(engine.component_pool, engine.hits.size + 1)
 
 
@@ -146,7 +147,7 @@ def decide_roles(engine: Engine) -> bool:
     """Demote the queued cores that fall short, and find a core for each border that lost its own."""
     while engine.step.to_recheck.size:
         most_links = min(counts.count_cap(engine), engine.group_pool.used)
-        if engine.links.enabled and not reserve(engine.links.pool, most_links):
+        if engine.links.enabled and not reserve_links(engine.links, most_links):
             return False
         point = pop(engine.step.to_recheck)
         if engine.points[point].role == ABSENT:
