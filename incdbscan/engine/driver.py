@@ -10,11 +10,12 @@ from incdbscan.engine.arrays import NO_BYTES, NO_FLAGS, NO_FLOATS, NO_INTS, Floa
 from incdbscan.engine.clock import LATEST
 from incdbscan.engine.indexes.index_bridge import IndexBridge
 from incdbscan.engine.interrupts import HeldInterrupt
-from incdbscan.engine.jit import LANES, CallbackError
+from incdbscan.engine.jit import CallbackError
 from incdbscan.engine.kernels import entries, state
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import HALF_TURN, Metric
-from incdbscan.engine.tables import engine_storage
+from incdbscan.engine.ordering import clustering_order
+from incdbscan.engine.tables import engine_storage, read_places
 from incdbscan.errors import StateError
 
 CELLS_AT_ONCE = 8192  # rows times dimensions between two looks at Ctrl-C
@@ -32,6 +33,15 @@ class CheckedRows(NamedTuple):
     horizons: Ints = NO_INTS
     to_delete: Ints = NO_INTS  # points, if the batch is one step
     deletes: Mask = NO_FLAGS  # the rows that delete, if each row is a step
+    order: Ints = NO_INTS  # the caller's row for each of `places`, `given` and `weights`
+
+    def ordered_by_place(self, eps: float) -> "CheckedRows":
+        if not len(order := clustering_order(self.places, self.codes, eps)):
+            return self
+        places = self.places.take(order, axis=0)
+        given = places if self.given is self.places else self.given.take(order, axis=0)
+        weights = self.weights[order] if len(self.weights) else self.weights
+        return self._replace(places=places, given=given, weights=weights, order=order)
 
 
 class Outcome(NamedTuple):
@@ -110,6 +120,8 @@ class Driver:
         self, batch: CheckedRows, window_size: int | None, scoring: int, interrupt: HeldInterrupt
     ) -> Outcome:
         """Apply the batch as one step or, given a window size, as a step for each row."""
+        if window_size is None:
+            batch = batch.ordered_by_place(self._metric.reach)
         self._prepare(batch, window_size)
         rows, stop, pushing = len(batch.codes), 0, window_size is not None
         roles = np.empty(rows, np.uint8) if pushing else NO_BYTES
@@ -127,7 +139,8 @@ class Driver:
 
     def _take_logs(self) -> tuple[NDArray[Any], NDArray[Any]]:
         changes, events = self._logs
-        logs = self.storage.copy("changes", changes.used), self.storage.copy("cluster_events", events.used)
+        rows = self.storage.hand_over("change_pool", "changes", changes.used)
+        logs = rows, self.storage.copy("cluster_events", events.used)
         changes.used = events.used = 0
         if len(logs[0]) > 1000:
             self.storage.trim_scratch(self._point_table.size)
@@ -175,11 +188,9 @@ class Driver:
         return labels
 
     def places(self, points: Ints) -> Floats:
-        space = self.engine.space
         if not len(points):
-            return np.empty((0, space.dimensions))
-        blocks, lanes = np.divmod(self.field("slot", points), width := 1 if space.wide else LANES)
-        return self.storage.view("slabs.places").reshape(-1, space.dimensions, width)[blocks, :, lanes]
+            return np.empty((0, self.engine.space.dimensions))
+        return read_places(self.storage, "slabs.places", self.field("slot", points))
 
     def given(self, points: Ints) -> Floats:
         if not len(points):

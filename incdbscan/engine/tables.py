@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.clock import EARLIEST
 from incdbscan.engine.jit import LANES
 from incdbscan.engine.kernels.containers import NONE
@@ -24,7 +25,7 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
     "point_table.pool": {
         "point_table.pool.returned.items": each_row,
         "points": each_row,
-        "point_table.buckets": lambda engine, rows: 1 << rows.bit_length(),
+        "point_table.buckets": lambda engine, rows: rows + rows // 2,
         "point_table.weights": lambda engine, rows: rows * engine.point_table.weighted,
         "point_table.given": lambda engine, rows: rows * engine.point_table.given_dimensions,
         "window.times": lambda engine, rows: rows * engine.window.timed,
@@ -68,17 +69,25 @@ TABLES: dict[str, dict[str, Length[Engine]]] = {
         "components": each_row,
         "step.components.items": each_row,
     },
-    "links.pool": {"links.pool.returned.items": each_row, "links.links": lambda engine, rows: 2 * rows},
+    "links.pool": {"links.pool.returned.items": each_row, "links.links": _lanes},
     "key_pool": {"key_pool.returned.items": each_row, "keys": each_row},
+    "arrival_pool": {"arrivals": each_row},
     "overlap_pool": {"overlaps": each_row},
     "sort_pool": {"sorted": each_row},
     "change_pool": {"changes": each_row},
     "event_pool": {"cluster_events": each_row},
 }
-SCRATCH_POOLS = ("overlap_pool", "sort_pool", "change_pool", "event_pool")
+SCRATCH_POOLS = ("arrival_pool", "overlap_pool", "sort_pool", "change_pool", "event_pool")
 # A model may stay tiny, so pools with large rows start small; but each growth costs it as much as a call.
-FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8}
+FIRST_ROWS = {"key_pool": 1, "trees.pool": 3, "slabs.pool": 4, "component_pool": 8, "links.pool": 8}
 NEW_KEY = np.array(Key(now=EARLIEST, horizon=EARLIEST, oldest=NONE, newest=NONE, earliest=NONE, root=NONE))
+
+
+def read_places(storage: Storage[Engine], path: str, rows: Ints) -> Floats:
+    """Some rows of a table of places."""
+    space = storage.root.space
+    blocks, lanes = np.divmod(rows, width := 1 if space.wide else LANES)
+    return storage.view(path).reshape(-1, space.dimensions, width)[blocks, :, lanes]
 
 
 def engine_storage() -> Storage[Engine]:

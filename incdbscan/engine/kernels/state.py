@@ -84,7 +84,7 @@ class Group(Struct):
     compact: bool  # every member is within eps / 2 of its centre
     moved: bool  # to another component, in this step
     scanned: int  # blocks read while it had no tree, less what a tree would have cost
-    visit: int  # the last search of the forest that reached it
+    visit: int  # the last search of the forest that reached it, or the last marking of links
     radius: float  # no member is farther from its centre; kept only for sources other than TREE
 
 
@@ -173,8 +173,9 @@ class PointTable(Struct):
     """The points of all keys."""
 
     pool: Pool
-    buckets: Table[Int32]  # a power of two of them
-    buckets_filled: int  # how many there were when they were last filled
+    buckets: Table[Int32]
+    last_bucket: int  # in use
+    bucket_mask: int  # all the bits up to its highest
     size: int  # the live ones
     arrivals: int
     weighted: bool
@@ -221,6 +222,12 @@ class ClusterEventRow(Struct):
 
 
 @struct
+class Arrival(Struct):
+    point: Int32
+    replaced: Int32  # the point whose id it took, or NONE
+
+
+@struct
 class Step(Struct):
     """The work left in this step. It lives here so that a kernel that ran out of room can go on."""
 
@@ -250,6 +257,7 @@ class Batch(Struct):
     weights: Table[int]
     times: Table[int]
     horizons: Table[int]
+    order: Table[int]  # if given, `places`, `given` and `weights` have the caller's rows in this order
 
 
 @struct
@@ -312,6 +320,8 @@ class Engine(Struct):
     candidate: Candidate
     component_pool: Pool
     components: Table[Component]
+    arrival_pool: Pool
+    arrivals: Table[Arrival]  # [the caller's row], of a batch that is one step
     overlap_pool: Pool
     overlaps: Table[Overlap]
     sort_pool: Pool
