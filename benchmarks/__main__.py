@@ -8,6 +8,7 @@ import incdbscan
 
 NAMES = (
     "engine",
+    "single_calls",
     "wide",
     "footprint",
     "peers",

@@ -1,9 +1,6 @@
 """Other incremental packages: two that aim to be exact, and River's two that approximate."""
 
-import subprocess
-import sys
 import tempfile
-import venv
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +8,7 @@ import numpy as np
 from river import cluster
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks import exactness
+from benchmarks import exactness, peer_environment
 from benchmarks.engine import pusher, stream, updater
 from benchmarks.rows import DATA, Row
 from benchmarks.timing import seconds
@@ -19,20 +16,15 @@ from benchmarks.workloads import WORKLOADS, Floats, embeddings
 from incdbscan import IncrementalDBSCAN
 
 PEERS = {"incdbscan": ("0.6.0", 3000), "incdbscan-rs": ("0.2.0", 10_000)}  # version, window
-ENVIRONMENT = Path(__file__).parents[1] / "build" / "peers"
 EVENTS = 2000
 
 
 def peer_seconds(peer: str, points: Floats, *settings: object) -> float:
-    """PyPI's `incdbscan` has our import name, so the peers get an environment of their own."""
-    python = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin") / "python"
-    if not python.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    subprocess.run([python, "-Im", "pip", "install", "--quiet", f"{peer}=={PEERS[peer][0]}"], check=True)
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder, "points.npy"), points)
-        worker = Path(__file__).with_name("peer_worker.py")
-        return float(subprocess.check_output([python, "-I", worker, peer, path, *map(str, settings)]))
+        return peer_environment.peer_seconds(
+            f"{peer}=={PEERS[peer][0]}", "peer_worker.py", peer, path, *settings
+        )
 
 
 def filled(points: Floats, eps: float, min_samples: int, metric: str = "euclidean") -> IncrementalDBSCAN:

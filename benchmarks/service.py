@@ -16,10 +16,12 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 import incdbscan
-from benchmarks.rows import Row
+from benchmarks.peer_environment import peer_seconds
+from benchmarks.rows import DATA, Row
 from benchmarks.service_baseline import BARE_LOOPS, Commit, Load
 from consumers.kafka.connection import CLIENTS, Connection
 from consumers.kafka.topics import ensure_topic
@@ -31,6 +33,24 @@ THROUGHPUT_TARGETS = {"kafka-python": 0.7, "confluent": 0.5}
 EPS, MIN_SAMPLES = 0.1, 10
 MODEL = ["--features", "x,y", "--eps", str(EPS), "--min-samples", str(MIN_SAMPLES)]
 SETTINGS = [*MODEL, "--id", "id", "--time", "time", "--window", "20000"]
+QUAKES = [
+    "--features",
+    "lat,lon",
+    "--metric",
+    "geo",
+    "--eps",
+    "2km",
+    "--min-samples",
+    "10",
+    "--id",
+    "id",
+    "--time",
+    "time",
+    "--window",
+    "100000",
+]
+QUIX, QUIX_TARGETS = "quixstreams==3.28.1", {(): 1.5, ("--emit", "clusters,alerts"): 3}
+ROUNDS = 3
 LATENCY_SECONDS = 6
 KEYS, POINTS_PER_KEY, KEYED_EVENTS = 10_000, 10, 150_000
 RECOVERED_POINTS = 1_000_000
@@ -89,6 +109,7 @@ def measure() -> Iterator[Row]:
         bench = Bench(broker.address, Path(directory))
         with closing(bench.admin):
             bench.run("confluent", bench.topic_of(blobs(100_000)), *SETTINGS)  # warms the broker's JVM
+            yield from beside_quix(bench)
             for client in CLIENTS:
                 yield from beside_bare_loop(bench, client)
             yield from many_keys(bench)
@@ -105,6 +126,28 @@ def blobs(events: int, keys: int = 1) -> pa.Table:
     columns = {"time": np.datetime_as_string(times, timezone="UTC"), "x": points[:, 0], "y": points[:, 1]}
     ids = [f"e{number}" for number in range(events)]
     return pa.table({"id": ids, "site": rng.integers(keys, size=events), **columns})
+
+
+def beside_quix(bench: Bench) -> Iterator[Row]:
+    """The app only parses each message and writes it out again."""
+    if not DATA.exists():
+        return
+    quakes = pyarrow.csv.read_csv(DATA / "quakes.csv.gz")
+    topic, count, rounds = bench.topic_of(quakes), len(quakes), []
+    for _ in range(ROUNDS):
+        quix = peer_seconds(QUIX, "quix_worker.py", bench.address, topic, bench.new_topic(), count)
+        rounds.append(
+            [quix, *(bench.run(CLIENTS[0], topic, *QUAKES, *more).seconds for more in QUIX_TARGETS)]
+        )
+    theirs, *ours = count / np.median(rounds, axis=0)
+    for (options, target), rate in zip(QUIX_TARGETS.items(), ours, strict=True):
+        figure, detail = (
+            f"{rate / theirs:.2f}× an empty Quix app",
+            f"{rate:,.0f} against {theirs:,.0f} events/s",
+        )
+        yield Row(
+            " ".join(["run on quakes", *options]), figure, f"≥ {target}×", rate >= target * theirs, detail
+        )
 
 
 def beside_bare_loop(bench: Bench, client: str) -> Iterator[Row]:

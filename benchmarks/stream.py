@@ -4,7 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from river import anomaly
 
-from benchmarks.rows import Row
+from benchmarks.rows import DATA, Row
 from benchmarks.timing import seconds
 from benchmarks.workloads import SEED, blobs
+from consumers.demo import demo_events
 from incdbscan import IncrementalDBSCAN, SlidingWindow, Stream
 
 KEYS, EVENTS_A_KEY = 50_000, 20
@@ -126,14 +127,15 @@ def beside_push() -> Row:
     return Row("`process` of a data frame", f"{processing / pushing:.2f}× `push`", detail=detail)
 
 
-def single_events() -> Row:
-    rows = events(SINGLE_EVENTS, 1).to_pylist()
-    shares = [{"x": row["x"] / 100, "y": row["y"] / 100} for row in rows]
+def single_events(name: str, rows: list[dict[str, Any]], **settings: Any) -> Row:
+    """River's trees need features from 0 to 1, which they get for free. The records are made into dicts."""
+    features = pd.DataFrame(rows)[settings["features"].split(",")]
+    shares = ((features - features.min()) / (features.max() - features.min())).to_dict("records")
+    alerts = []
 
     def ours() -> None:
-        stream = Stream(**SETTINGS, window=3000, emit="alerts")
-        for row in rows:
-            list(stream.process_one(row))
+        stream = Stream(**settings, emit="alerts")
+        alerts.append(sum(len(list(stream.process_one(row))) for row in rows))
 
     def river() -> None:
         trees = anomaly.HalfSpaceTrees(seed=0)
@@ -141,11 +143,24 @@ def single_events() -> Row:
             trees.score_one(share)
             trees.learn_one(share)
 
-    own, theirs = (median(seconds(run) for _ in range(ROUNDS)) / len(rows) * 1e6 for run in (ours, river))
-    detail = f"{own:.0f} against {theirs:.0f} µs an event"
-    return Row(
-        "`process_one`, with alerts", f"{own / theirs:.2f}× HalfSpaceTrees", "≤ 1×", own <= theirs, detail
+    own, theirs = (
+        np.median([(seconds(ours), seconds(river)) for _ in range(ROUNDS)], axis=0) / len(rows) * 1e6
     )
+    detail = f"{own:.0f} against {theirs:.0f} µs an event; {alerts[0] / len(rows):.2f} alerts an event"
+    return Row(f"`process_one`, {name}", f"{own / theirs:.2f}× HalfSpaceTrees", "≤ 1×", own <= theirs, detail)
+
+
+def single_event_rows() -> Iterator[Row]:
+    rows = demo_events().slice(0, SINGLE_EVENTS).to_pylist()
+    yield single_events("the demo stream", rows, **SETTINGS | {"eps": 0.5, "min_samples": 8}, window="1h")
+    yield single_events("nearly all noise", events(SINGLE_EVENTS, 1).to_pylist(), **SETTINGS, window=3000)
+    if DATA.exists():
+        rows = pd.read_csv(DATA / "quakes.csv.gz", nrows=SINGLE_EVENTS).to_dict("records")
+        quakes = {"features": "lat,lon", "metric": "geo", "eps": "2km", "min_samples": 10}
+        yield single_events("quakes", rows, **SETTINGS | quakes, window=10_000)
+        frame = pd.read_parquet(DATA / "shuttle.parquet").drop(columns="anomaly")[:SINGLE_EVENTS]
+        shuttle = {"eps": 2, "min_samples": 30, "window": 300, "scale": frame.std().tolist()}
+        yield single_events("shuttle", frame.to_dict("records"), features=",".join(frame), **shuttle)
 
 
 def measure() -> Iterator[Row]:
@@ -153,4 +168,4 @@ def measure() -> Iterator[Row]:
     yield from key_memory()
     yield emptied_keys()
     yield beside_push()
-    yield single_events()
+    yield from single_event_rows()

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from incdbscan.engine.metrics import EARTH_RADIUS, METRICS
     from incdbscan.engine.summaries import Cluster
     from incdbscan.errors import InputError, StateError
+    from incdbscan.files import draft_of
     from incdbscan.model import IncrementalDBSCAN
     from incdbscan.plotting import plot
     from incdbscan.stream import Records, Stream
@@ -29,6 +30,7 @@ _MODULES = {
     "engine.metrics": ("EARTH_RADIUS", "METRICS"),
     "engine.summaries": ("Cluster",),
     "errors": ("InputError", "StateError"),
+    "files": ("draft_of",),
     "model": ("IncrementalDBSCAN",),
     "plotting": ("plot",),
     "stream": ("Records", "Stream"),
@@ -55,6 +57,7 @@ __all__ = [
     "StateError",
     "Stream",
     "Suggestion",
+    "draft_of",
     "invalid_rows",
     "plot",
     "precompile",

@@ -15,6 +15,7 @@ from incdbscan.engine.driver import Driver
 from incdbscan.engine.ids import Ids
 from incdbscan.engine.kernels.entries import COUNT, LABEL, SCORE
 from incdbscan.engine.metrics import Distance
+from incdbscan.engine.short_path import only_item
 from incdbscan.engine.summaries import Cluster, summarise
 
 if TYPE_CHECKING:
@@ -109,12 +110,18 @@ class IncrementalDBSCAN(saving.Saveable):
 
     def insert_one(self, x: ArrayLike, id: Id | None = None, weight: int = 1) -> Changes:
         """Add or move one point."""
+        short = (clustering := self._clustering).short_path
+        if short and weight == 1 and (changes := short.step(clustering, x, id)) is not None:
+            return changes
         ids, weights = None if id is None else (id,), None if weight == 1 else (weight,)
         with self._clustering as clustering:
             given, names = clustering.checked_points(_one_row(x)), clustering.checked_names(x)
             return clustering.apply(given, ids, weights, names=names)
 
     def delete_one(self, id: Id) -> Changes:
+        short = (clustering := self._clustering).short_path
+        if short and (changes := short.step(clustering, None, id, True)) is not None:
+            return changes
         return self.delete((id,))
 
     def reconfigure(self, eps: float | None = None, min_samples: int | None = None) -> Changes:
@@ -126,6 +133,7 @@ class IncrementalDBSCAN(saving.Saveable):
         [ClusterEvent(step=0, kind='merged', label=1, other=0, size=2)]
         """
         with self._clustering as clustering:
+            clustering.short_path = None
             return reconfiguring.reconfigure(
                 clustering,
                 self.eps if eps is None else eps,
@@ -223,16 +231,19 @@ class IncrementalDBSCAN(saving.Saveable):
                 raise KeyError(f"no cluster has the label {label!r}")
             return clustering.ids_of(points)
 
-    def _ask(self, question: int, X: ArrayLike) -> tuple[Ints, Floats]:
-        with self._clustering as clustering:
+    def _ask(self, question: int, X: ArrayLike) -> NDArray[Any]:
+        short = (clustering := self._clustering).short_path
+        if short and (answer := short.answer(clustering, question, only_item(X))) is not None:
+            return answer
+        with clustering:
             clustering.checked_names(X)
-            return clustering.driver.answer(
-                question, clustering.metric.places(clustering.checked_points(plain_rows(X)))
-            )
+            places = clustering.metric.places(clustering.checked_points(plain_rows(X)))
+            clustering.open_short_path(len(places))
+            return clustering.driver.answer(question, places)[question == SCORE]
 
     def predict(self, X: ArrayLike) -> Ints:
         """The label that a border point would have at each row, else -1. Nothing changes."""
-        return self._ask(LABEL, X)[0]
+        return self._ask(LABEL, X)
 
     def outlier_scores(self, X: ArrayLike) -> Floats:
         """The distance from each row at which the live weight reaches `min_samples`, over eps.
@@ -242,7 +253,7 @@ class IncrementalDBSCAN(saving.Saveable):
         >>> model.outlier_scores([[0.5], [4]])
         array([0.5, 4. ])
         """
-        return self._ask(SCORE, X)[1]
+        return self._ask(SCORE, X)
 
     def _capture(self) -> saving.State:
         with self._clustering as clustering:

@@ -13,6 +13,7 @@ from incdbscan.engine.arrays import NO_FLAGS, NO_POINTS
 from incdbscan.engine.changes import Changes
 from incdbscan.engine.kernels.entries import SCORE_ALL, SCORE_NOISE, SCORE_NONE
 from incdbscan.engine.metrics import Distance
+from incdbscan.engine.short_path import UNUSABLE, only_item
 from incdbscan.errors import StateError
 from incdbscan.model import Id, IncrementalDBSCAN
 
@@ -82,7 +83,16 @@ class SlidingWindow(saving.Saveable):
         """
         if scores not in SCORINGS:
             raise ValueError(f"scores must be True, False or 'noise', not {scores!r}")
-        with self._model._clustering as clustering:
+        clustering, size = self._model._clustering, self._size or clock.LATEST
+        short = clustering.short_path if weights is None and deletes is None else None
+        if short and (x := only_item(X)) is not UNUSABLE:
+            id, time = (
+                None if ids is None else only_item(ids),
+                None if self._duration is None else self._read_times(times, 1),
+            )
+            if (changes := short.step(clustering, x, id, False, size, SCORINGS[scores], time)) is not None:
+                return changes
+        with clustering:
             given = inputs.as_matrix(plain_rows(X), clustering.metric, clustering.driver.dimensions)
             deleting = NO_FLAGS if deletes is None else inputs.as_mask("deletes", deletes, len(given))
             if deletes is not None and deleting.any():
@@ -97,7 +107,7 @@ class SlidingWindow(saving.Saveable):
                 names=clustering.checked_names(X),
                 times=self._read_times(times, len(given)),
                 deletes=deleting,
-                window_size=self._size or clock.LATEST,
+                window_size=size,
                 scoring=SCORINGS[scores],
             )
 

@@ -3,11 +3,9 @@
 import functools
 import gzip
 import os
-import shutil
 import sys
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from consumers.formats.delimited_writer import delimited_writer
-from incdbscan import InputError, Records
+from incdbscan import InputError, Records, draft_of
 
 FORMATS = {
     ".jsonl": "jsonl",
@@ -70,25 +68,10 @@ def check_writable(path: AnyPath) -> None:
         raise InputError(f"cannot write {path}: no permission for {folder}")
 
 
-@contextmanager
-def replacing(path: AnyPath) -> Iterator[Path]:
+def replacing(path: AnyPath) -> AbstractContextManager[Path]:
     """A path to write to, which takes the place of `path` if the block succeeds."""
     check_writable(path)
-    if is_stream(Path(path)):
-        yield Path(path)
-        return
-    target = Path(path).resolve()
-    temporary = target.with_name(f".incdbscan-{uuid.uuid4().hex}{target.suffix}")
-    try:
-        temporary.touch()
-        if target.exists():
-            shutil.copymode(target, temporary)
-        yield temporary
-        with temporary.open("rb+") as written:
-            os.fsync(written)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    return nullcontext(Path(path)) if is_stream(Path(path)) else draft_of(path)
 
 
 def is_stream(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """What an update returns."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,10 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from incdbscan.engine.kernels.state import Change as ChangeRow
+from incdbscan.engine.kernels.state import ClusterEventRow
+
 if TYPE_CHECKING:
     import pandas
 
 EVENT_KINDS = ("born", "split", "merged", "died")
+CHANGE_ROW, NO_EVENTS = np.dtype(ChangeRow), np.empty(0, np.dtype(ClusterEventRow))
+ROW_FIELDS = struct.Struct("4q2B6x")  # of a CHANGE_ROW
 
 
 def import_pandas() -> Any:
@@ -27,6 +33,9 @@ class Role(IntEnum):
     NOISE = 1
     BORDER = 2
     CORE = 3
+
+
+ROLES = tuple(Role)
 
 
 class Change(NamedTuple):
@@ -114,7 +123,7 @@ class Changes:
         for step, id, old_label, new_label, old, new in zip(
             *(c.tolist() for c in self._columns()), strict=True
         ):
-            yield Change(step, id, old_label, new_label, Role(old), Role(new))
+            yield Change(step, id, old_label, new_label, ROLES[old], ROLES[new])
 
     def to_frame(self) -> "pandas.DataFrame":
         """The rows as a pandas data frame, with the columns of `Change`."""
@@ -123,3 +132,44 @@ class Changes:
     def __repr__(self) -> str:
         counts = f"rows={len(self)}, cluster_events={len(self.cluster_events)}, inserted={len(self.inserted)}"
         return f"Changes({counts}, late={len(self.late)})"
+
+
+class PackedChanges(Changes):
+    """Of one step with no cluster event. Its arrays are made when the first is asked for."""
+
+    __slots__ = ("_packed",)
+
+    def __init__(self, *packed: Any) -> None:
+        """The rows as bytes, and their ids if those are text; the row's id, role and score, or None."""
+        self._packed = packed
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Changes.__slots__:
+            raise AttributeError(name)
+        data, names, id, role, score = self._packed
+        if name == "cluster_events":
+            self.cluster_events = ClusterEvents(NO_EVENTS)
+            return self.cluster_events
+        rows = np.frombuffer(bytearray(data), CHANGE_ROW)
+        ids = rows["id"] if names is None else names
+        inserted = np.empty(0, np.int64) if id is None else np.array([id], ids.dtype)
+        super().__init__(
+            *(rows["step"], ids, rows["old_label"], rows["new_label"], rows["old_role"], rows["new_role"]),
+            ClusterEvents(NO_EVENTS),
+            inserted,
+            late=inserted[:0],
+            skipped=np.empty(0, np.int64),
+            arrival_roles=None if role is None else np.array([role], np.uint8),
+            scores=None if score is None else np.array([score]),
+        )
+        return getattr(self, name)
+
+    def __len__(self) -> int:
+        return len(self._packed[0]) // ROW_FIELDS.size
+
+    def __iter__(self) -> Iterator[Change]:
+        data, names, *_ = self._packed
+        for row, (step, id, old_label, new_label, old, new) in enumerate(ROW_FIELDS.iter_unpack(data)):
+            yield Change(
+                step, id if names is None else names[row], old_label, new_label, ROLES[old], ROLES[new]
+            )

@@ -12,9 +12,10 @@ from incdbscan.engine.changes import Changes, ClusterEvents, Role
 from incdbscan.engine.driver import CheckedRows, Driver, Outcome
 from incdbscan.engine.ids import Ids, IdSpace, as_ids
 from incdbscan.engine.indexes.index_bridge import INDEXES
-from incdbscan.engine.interrupts import Guard, HeldInterrupt, Interrupted
+from incdbscan.engine.interrupts import Guard, HeldInterrupt, interruption
 from incdbscan.engine.kernels.entries import SCORE_NONE, SKIPPED, apply_batch
 from incdbscan.engine.metrics import Distance, Metric
+from incdbscan.engine.short_path import ShortPath
 
 
 class Clustering(Guard):
@@ -33,6 +34,17 @@ class Clustering(Guard):
         self.driver = Driver(self.metric, self.min_samples, index)
         self.time_kind: str | None = None
         self.feature_names: tuple[str, ...] | None = None  # of the first frame that was put in
+        self.short_path: ShortPath | None = None
+
+    def open_short_path(self, rows: int) -> None:
+        """Once a call has had one row, since most models that get one get many."""
+        if (
+            rows == 1
+            and not self.short_path
+            and self.ids.kind
+            and self.metric.name not in ("cosine", "custom")
+        ):
+            self.short_path = ShortPath(self)
 
     def points_of(self, ids: Iterable[Any] | None, missing_ok: bool = False) -> Ints:
         """The engine's points for these ids, or for all in order of arrival."""
@@ -78,6 +90,7 @@ class Clustering(Guard):
         row_weights = NO_INTS if weights is None else inputs.as_weights(weights, len(given))
         places = self.metric.places(given)
         apply_batch.load()  # first, so that Ctrl-C can stop a compile
+        self.open_short_path(len(given) + len(to_delete))
         with HeldInterrupt() as interrupt:
             if times and times.kind != self.time_kind:
                 self._set_clock(times, deletes)
@@ -93,7 +106,7 @@ class Clustering(Guard):
                 self.ids.names.sweep(self.driver.find_points)
             self.mid_step = False
         if interrupt.error:
-            raise Interrupted(changes) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error
+            raise interruption(interrupt.error, changes)
         return changes
 
     def _set_clock(self, times: clock.Times, deletes: Any) -> None:

@@ -83,17 +83,15 @@ class Driver:
         self.storage.fit("point_table.pool")
         self.bridge = IndexBridge(self.storage, self._metric, self._index)
 
-    def run(
-        self, entry: Callable[..., bool], *arguments: Any, grow: Callable[[], None] | None = None
-    ) -> None:
+    def run(self, entry: Callable[..., bool], *arguments: Any) -> None:
         """Call an entry point until it has had all the room that it wants."""
         try:
             while not entry(self.storage.address, *arguments):
-                (grow or self.storage.grow)()
+                self.storage.grow()
         except CallbackError:
-            self._raise_failure()
+            self.raise_failure()
 
-    def _raise_failure(self) -> NoReturn:
+    def raise_failure(self) -> NoReturn:
         assert self.bridge and self.bridge.failure
         raise self.bridge.failure from self.bridge.failure.__cause__
 
@@ -133,18 +131,17 @@ class Driver:
             self.run(entries.apply_batch, mode, stop, *columns)
             if stop == rows or (pushing and interrupt.deliver()):
                 break
-        return Outcome(
-            *self._take_logs(), stop, roles[:stop] if pushing else None, scores[:stop] if scoring else None
-        )
+        return self.outcome(stop, roles[:stop] if pushing else None, scores[:stop] if scoring else None)
 
-    def _take_logs(self) -> tuple[NDArray[Any], NDArray[Any]]:
+    def outcome(self, rows_done: int, roles: NDArray[np.uint8] | None, scores: Floats | None) -> Outcome:
+        """It empties the logs."""
         changes, events = self._logs
         rows = self.storage.hand_over("change_pool", "changes", changes.used)
         logs = rows, self.storage.copy("cluster_events", events.used)
         changes.used = events.used = 0
         if len(logs[0]) > 1000:
             self.storage.trim_scratch(self._point_table.size)
-        return logs
+        return Outcome(*logs, rows_done, roles, scores)
 
     def answer(self, question: int, places: Floats, keys: Ints = NO_INTS) -> tuple[Ints, Floats]:
         """The whole numbers, or the scores, that `entries.answer_queries` gives for the places."""
@@ -246,14 +243,14 @@ class Driver:
         try:
             count = entries.list_neighbours(self.storage.address, place.ravel(), points, distances)
         except CallbackError:
-            self._raise_failure()
+            self.raise_failure()
         return points[np.lexsort((self.field("arrival", points[:count]), distances[:count]))]
 
     def relabel(self, former: NDArray[Any]) -> Outcome:
         """Take one step from these rows of `state.FormerState`, which are by label."""
         self._step.number = 0
         self.run(entries.relabel, former)
-        return Outcome(*self._take_logs(), 0, None, None)
+        return self.outcome(0, None, None)
 
     def restore_labels(self, points: Ints, labels: Ints, cluster_count: int) -> None:
         """Give all the live points their saved labels, which must describe the same clusters."""

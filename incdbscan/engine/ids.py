@@ -17,6 +17,7 @@ Ids = NDArray[Any]  # int64, or objects that are all strings
 LARGEST_ID = (1 << 63) - 1
 SWEPT_PER_NAME = 4  # so that about a quarter of the remembered names are stale at most
 SHORTEST_SWEEP = 64
+LONGEST_QUICK_SWEEP = 2048  # then a call takes the general path, which sweeps
 
 
 def as_ids(ids: Iterable[Any]) -> Ids:
@@ -64,11 +65,21 @@ class Names:
         self._sweep_owed += SWEPT_PER_NAME * len(names)
         return codes
 
+    def quick_code(self, name: str, deletes: bool) -> int | None:
+        if deletes:
+            return self._codes.get(name)
+        if not self._free or self._sweep_owed > LONGEST_QUICK_SWEEP:
+            return None
+        code = self._codes[name]
+        self._names[code], self._held[code] = name, True
+        self._sweep_owed += SWEPT_PER_NAME
+        return code
+
     def look_up(self, names: Ids) -> Ints:
         """An unknown name gets a code that no point has."""
         return np.fromiter(map(self._codes.get, names, repeat(-1)), np.int64, len(names))
 
-    def decode(self, codes: Ints) -> Ids:
+    def decode(self, codes: Ints | int) -> Any:
         return self._names[codes]
 
     def sweep(self, find_points: Callable[[Ints], Ints]) -> None:
@@ -114,10 +125,24 @@ class IdSpace:
         if not len(ids):
             return np.empty(0, np.int64)
         if not ids.dtype.hasobject:
-            self.kind, self.next_id = "integers", max(self.next_id, ids.item(ids.argmax()) + 1)
+            self.note(ids)
             return ids
         self.kind, self.names = "strings", self.names or Names()
         return self.names.encode(ids)
+
+    def note(self, ids: Ids) -> None:
+        if len(ids) and not ids.dtype.hasobject:
+            self.kind, self.next_id = "integers", max(self.next_id, ids.item(ids.argmax()) + 1)
+
+    def quick_code(self, id: Any, deletes: bool) -> int | None:
+        """For an id of this model's kind, or for the next integer if it is None."""
+        if self.names:
+            return self.names.quick_code(id, deletes) if type(id) is str else None
+        if type(id) is not int:
+            if not (type(id) is np.int64 or (id is None and not deletes)):
+                return None
+            id = self.next_id if id is None else int(id)
+        return id if -LARGEST_ID <= id <= LARGEST_ID else None
 
     def look_up(self, ids: Ids) -> Ints:
         if problem := self.mismatch(ids):

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, Self
 
+SIGINT = _signal.SIGINT
+
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped an update between steps. `changes` is what the finished ones would return."""
@@ -15,36 +17,38 @@ class Interrupted(KeyboardInterrupt):
         self.changes = changes
 
 
+def interruption(error: BaseException, changes: Any) -> BaseException:
+    """What to raise for a signal handler's `error`, once the step that it came in is finished."""
+    return Interrupted(changes) if isinstance(error, KeyboardInterrupt) else error
+
+
 class Guard:
     """As a context manager, it takes a lock, and refuses if an update stopped while `mid_step` was set."""
 
     def __init__(self, subject: str) -> None:
-        self._subject, self._lock, self.mid_step = subject, threading.RLock(), False
+        self._subject, self.lock, self.mid_step = subject, threading.RLock(), False
 
     def __enter__(self) -> Self:
-        self._lock.acquire()
+        self.lock.acquire()
         if self.mid_step:
-            self._lock.release()
+            self.lock.release()
             raise RuntimeError(f"an update of this {self._subject} stopped halfway; load or build another")
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._lock.release()
+        self.lock.release()
 
 
 class HeldInterrupt:
     """Within this context, the handler of SIGINT runs only in `deliver`. What it raises lands in `error`."""
 
-    def __init__(self) -> None:
-        self.error: BaseException | None = None
-        self._handler: Callable[..., Any] | None = None
-        self._held: tuple[int, FrameType | None] | None = None
+    error: BaseException | None = None
+    _handler: Callable[..., Any] | None = None
+    _held: tuple[int, FrameType | None] | None = None
 
     def __enter__(self) -> "HeldInterrupt":
-        if threading.get_ident() == threading.main_thread().ident and callable(
-            _signal.getsignal(_signal.SIGINT)
-        ):
-            self._handler = _signal.signal(_signal.SIGINT, self._hold)
+        if threading.get_ident() == threading.main_thread().ident and callable(_signal.getsignal(SIGINT)):
+            self._handler = _signal.signal(SIGINT, self._hold)
         return self
 
     def _hold(self, number: int, frame: FrameType | None) -> None:
@@ -62,5 +66,6 @@ class HeldInterrupt:
 
     def __exit__(self, *exception: object) -> None:
         if self._handler:
-            _signal.signal(_signal.SIGINT, self._handler)
-            self.deliver()
+            _signal.signal(SIGINT, self._handler)
+            if self._held:
+                self.deliver()

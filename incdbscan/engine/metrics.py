@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from incdbscan.engine.arrays import Floats
+from incdbscan.engine.kernels.sphere import place_rows
 
 Distance = Callable[[Floats, Floats], float]
 
@@ -18,6 +19,7 @@ LARGEST = 1e150  # squares of coordinates and of eps must stay within float64
 LARGEST_P = 100
 LARGEST_MULTIPLIED_P = 8  # up to here, a whole power is taken by multiplying, as the kernels do
 HALF_TURN = {"geo": 180.0, "haversine": math.pi}
+SPHERE_BOUNDS = {"geo": (90.0, 360.0), "haversine": (math.pi / 2, 2 * math.pi)}
 ORDINARY_NORMS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 
 
@@ -37,13 +39,13 @@ def invalid_rows(X: ArrayLike, metric: str | Distance = "euclidean") -> dict[int
         ]
     if metric == "cosine":
         faults.append((~X.any(axis=1), "a zero vector has no direction, which cosine needs"))
-    elif metric == "geo" and not (size <= (90, 360)).all():
+    elif metric == "geo" and not (size <= SPHERE_BOUNDS[metric]).all():
         faults += [
             (size[:, 0] > 90, "the latitude is beyond ±90; are latitude and longitude swapped?"),
             (size[:, 1] > 360, "the longitude is beyond ±360"),
         ]
     elif metric == "haversine":
-        outside = (size > (math.pi / 2, 2 * math.pi)).any(axis=1)
+        outside = (size > SPHERE_BOUNDS["haversine"]).any(axis=1)
         faults.append(
             (outside, "haversine takes latitude, longitude in radians; for degrees use metric 'geo'")
         )
@@ -109,6 +111,10 @@ class Metric:
         exponent = {"euclidean": 2, "minkowski": self.p}.get(self.norm) or 1
         return self.limit * math.pow(0.5, exponent) * (1 - 1e-9)
 
+    def bounds(self, dimensions: int) -> tuple[float, ...]:
+        """The largest size of each coordinate."""
+        return SPHERE_BOUNDS.get(self.name, (LARGEST,) * dimensions)
+
     def places(self, X: Floats) -> Floats:
         if self.name == "cosine":
             X = X / np.ldexp(
@@ -117,11 +123,8 @@ class Metric:
             X /= np.sqrt((X * X).sum(axis=1, keepdims=True))
         if not self.is_spherical:
             return X
-        radians = np.radians(X) if self.name == "geo" else X
-        sines, cosines, places = np.sin(radians), np.cos(radians), np.empty((len(X), 3))
-        np.multiply(cosines[:, 0], cosines[:, 1], out=places[:, 0])
-        np.multiply(cosines[:, 0], sines[:, 1], out=places[:, 1])
-        places[:, 2] = sines[:, 0]
+        places = np.empty((len(X), 3))
+        place_rows(X.ravel(), HALF_TURN[self.name], places.ravel())
         return places
 
     def call(self, a: Floats, b: Floats) -> float:

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-import secrets
-import shutil
 import struct
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -15,6 +13,7 @@ from numpy.typing import NDArray
 
 from incdbscan.engine.metrics import Distance
 from incdbscan.errors import StateError
+from incdbscan.files import replace_file
 
 MAGIC = b"incdbscan state\n"
 FORMAT_VERSION = 1
@@ -62,24 +61,6 @@ def decode(data: bytes) -> State:
         arrays[name] = np.ndarray(shape, _dtype(name), body, offset)
         offset += arrays[name].nbytes
     return State(header, arrays)
-
-
-def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """A crash leaves either the old file or the new one, whole."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Saveable(ABC):

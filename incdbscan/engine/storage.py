@@ -68,12 +68,14 @@ class Storage(Generic[Root]):
             return self._memory[path].items
         return np.empty(0, _table_type(type(self.root), path).dtype)
 
-    def copy(self, path: str, length: int) -> NDArray[Any]:
-        """The front of a table. Copying it as bytes is several times faster than by fields."""
-        dtype = _table_type(type(self.root), path).dtype
-        if not length:
-            return np.empty(0, dtype)
-        return np.ndarray(length, dtype, self._memory[path].data[: length * dtype.itemsize].copy())
+    def copy(self, path: str, length: int, width: int | None = None) -> NDArray[Any]:
+        """The front of a table, in rows of `width` if given. As bytes it copies faster than by fields."""
+        shape, count = (length, length) if width is None else ((length, width), length * width)
+        if not count:
+            return np.empty(shape, _table_type(type(self.root), path).dtype)
+        memory = self._memory[path]
+        dtype = memory.items.dtype
+        return np.ndarray(shape, dtype, memory.data[: count * dtype.itemsize].copy())
 
     def lengthen(self, path: str, length: int) -> None:
         find_span, dtype = _table_type(type(self.root), path)

@@ -24,17 +24,14 @@ from incdbscan.stream.debezium import DELETED, OPERATION, WRAPPERS, Finder
 from incdbscan.stream.events import Events, Refusal, Times
 from incdbscan.stream.features import Faults, cell_text, marked_as_missing, read_feature, read_position
 from incdbscan.stream.kernels.state import NO_TIME, TICK
-from incdbscan.stream.names import NameIndex, folded, shown
+from incdbscan.stream.names import NameIndex, shown
 from incdbscan.stream.numbers import fits
 from incdbscan.stream.settings import Fields
 from incdbscan.stream.texts import TEXT, Texts
-from incdbscan.stream.times import read_one_time, read_times, time_fault
+from incdbscan.stream.times import read_times, time_fault
 
 MAX_TEXT_LENGTH = 10_000  # an id or a key is repeated in records, which must fit in a message
-PLAIN_NUMBERS = {float, int, np.float64}
 HEX_DIGITS = np.frombuffer(bytes(range(256)).hex().encode(), np.uint16)
-MARKS = frozenset({OPERATION, DELETED})
-FIRST_ROW = np.zeros(1, np.int64)
 
 
 class EventReader:
@@ -86,39 +83,6 @@ class EventReader:
         debezium.explain(operations, faults)
         refusals = [Refusal(row, "invalid", reason) for row, reason in sorted(faults.items())]
         return events.without(refusals), refusals
-
-    def read_plain(self, event: dict[str, Any]) -> Events | None:
-        """What `read` makes of one dict, if it is an insert with exact names and the commonest types."""
-        fields = self.fields
-        values: list[Any] = list(map(event.get, fields.features))
-        if (
-            self.widths is None
-            or sum(self.widths) > len(values)
-            or not PLAIN_NUMBERS.issuperset(map(type, values))
-        ):
-            return None
-        if geojson.PROPERTIES in event or not _is_insert(event, fields.heeds_flat_deletes):
-            return None
-        try:
-            events = Events(np.array([values], np.float64), FIRST_ROW, widths=self.widths)
-            events.ids, events.keys = _plain_name(event, fields.id), _plain_name(event, fields.key)
-            events.kept = kept.of_dict(event, fields.keep) if fields.keep else None
-        except (KeyError, OverflowError, ValueError):
-            return None
-        if (fields.missing or (fields.geo and abs(values[0]) > 90)) and any(
-            marked_as_missing(events.points, fields)
-        ):
-            return None
-        if fields.timed:
-            time = (
-                NO_TIME
-                if fields.time is None or fields.time_format
-                else read_one_time(event.get(fields.time))
-            )
-            if time == NO_TIME:
-                return None
-            events.times = np.array([time], "datetime64[us]")
-        return events if abs(sum(values)) < np.inf else None
 
     def _read_kept(self, find: Finder, count: int, typed: bool, faults: Faults) -> Texts:
         texts = kept.of_columns(find, self.fields.keep, count, typed, "comma" in self.fields.decimal)
@@ -180,18 +144,6 @@ class EventReader:
             part[lengths == width] = values[starts[:-1][lengths == width, None] + np.arange(width)]
         points[deletes] = 1.0  # valid in every metric
         return points
-
-
-def _is_insert(event: dict[str, Any], heeds_flat_deletes: bool) -> bool:
-    """True only if the event is certain to be a plain insert."""
-    if (operation := event.get(OPERATION)) is None:
-        return MARKS.isdisjoint(map(folded, event)) and not debezium.is_wrapped(event)
-    if heeds_flat_deletes and (
-        DELETED in map(folded, event) or (type(operation) is str and operation == "d")
-    ):
-        return False
-    plain = type(operation) is str and operation.isalpha() and operation.lower() not in ("delete", "tick")
-    return plain and not debezium.is_wrapped(event)
 
 
 def _open(rows: Any, fields: Fields, source: str) -> tuple[int, Sequence[object], Finder]:
@@ -272,12 +224,3 @@ def _read_names(column: pa.Array, subject: str, ticks: Mask, faults: Faults) -> 
                 row, f"{subject} is not UTF-8 text of up to {MAX_TEXT_LENGTH:,} characters, or a number"
             )
     return names
-
-
-def _plain_name(event: Mapping[str, Any], field: str | None) -> Texts | None:
-    if field is None:
-        return None
-    name = event.get(field)
-    if type(name) not in (str, int) or not 0 < len(name := str(name)) <= MAX_TEXT_LENGTH or NOT_TEXT in name:
-        raise ValueError(name)
-    return Texts.one(name)

@@ -81,12 +81,9 @@ def of_columns(
     return _joined(list(map(as_json, names)))
 
 
-def of_dict(event: dict[str, Any], names: Sequence[str]) -> Texts:
-    """Raises KeyError unless it has the names as they are spelt, and ValueError if they hold too much."""
-    data = BETWEEN.encode().join([value_as_json(event[name]) for name in names])
-    if len(data) > MAX_KEPT_BYTES:
-        raise ValueError(names)
-    return Texts.one(data.decode())
+def of_dict(event: dict[str, Any], names: Sequence[str]) -> bytes:
+    """Raises KeyError unless it has the names as they are spelt."""
+    return BETWEEN.encode().join([value_as_json(event[name]) for name in names])
 
 
 def _joined(columns: Sequence[pa.Array]) -> Texts:

@@ -2,16 +2,20 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Literal, get_args
+from functools import cached_property
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from incdbscan.engine.arrays import NO_FLOATS, NO_POINTS, Floats
-from incdbscan.engine.interrupts import Guard, HeldInterrupt, Interrupted
+from incdbscan.engine.interrupts import Guard, HeldInterrupt, interruption
 from incdbscan.stream.baseline import Baseline
 from incdbscan.stream.events import Events, Refusal, Verdicts
+from incdbscan.stream.kernels.state import LIVE
 from incdbscan.stream.live_state import log_last_summaries
-from incdbscan.stream.records import Records
+from incdbscan.stream.plain_events import PlainReader
+from incdbscan.stream.record_fields import RecordLog
+from incdbscan.stream.records import Records, emitted_kinds
 from incdbscan.stream.stepper import NO_STEPS, Stepper, Steps
 from incdbscan.stream.validation import WallClock, explain_verdicts, read_clock, validate
 
@@ -72,8 +76,52 @@ class Processor:
             judged = (events, verdicts) if done == count else (events.take(slice(done)), verdicts[:done])
             records, self._guard.mid_step = self._records(parts, refused, judged), False
         if interrupt.error:
-            raise Interrupted(records) if isinstance(interrupt.error, KeyboardInterrupt) else interrupt.error
+            raise interruption(interrupt.error, records)
         return records
+
+    def apply_plain(self, event: dict[str, Any], now: WallClock) -> Records | None:
+        """The same for one live event, if it is plain and is accepted at once. Else nothing changes."""
+        stepper, wall_clock = self._stepper, read_clock(now)
+        if stepper.widths is None or stepper.doubted is not None:
+            return None
+        reader, columns, verdicts = self._plain
+        if not reader.read(event, wall_clock) or (self._baseline and self._baseline.strangers(reader.events)):
+            return None
+        with HeldInterrupt() as interrupt:
+            self._guard.mid_step = True
+            steps = stepper.admit_columns(columns, LIVE, wall_clock, 0, 1)
+            records = self._take_plain_steps(steps, reader.events, verdicts) if len(steps) else None
+            self._guard.mid_step = False
+        if interrupt.error:
+            raise interruption(interrupt.error, records)
+        return records
+
+    def _take_plain_steps(self, steps: Steps, events: Events, verdicts: Verdicts) -> Records:
+        """The event's own, and those of any keys that have gone idle. A log that emits nothing is dropped."""
+        stepper, values = self._stepper, events.points if len(steps) == 1 else events.points[steps["row"]]
+        if stepper.fits_scale:
+            steps, values = stepper.buffer(steps, values)
+        if len(steps):
+            self._cluster(steps, values, ())
+        if verdicts.item():
+            return self._records([(steps, NO_POINTS)], [], (events.take(np.arange(1)), verdicts.copy()))
+        if stepper.state.kinds_logged & self._emitted_kinds:
+            return Records(self._settings, stepper.take_log(steps), [])
+        stepper.clear_log()
+        return Records(self._settings, self._empty_log, [])
+
+    @cached_property
+    def _emitted_kinds(self) -> int:
+        return sum(emitted << kind for kind, emitted in enumerate(emitted_kinds(self._settings.emit)))
+
+    @cached_property
+    def _empty_log(self) -> RecordLog:
+        return self._stepper.take_log(NO_STEPS)
+
+    @cached_property
+    def _plain(self) -> tuple[PlainReader, tuple[Any, ...], Verdicts]:
+        reader, verdicts = PlainReader(self._settings, self._stepper.widths or ()), np.empty(1, np.uint8)
+        return reader, self._stepper.columns(reader.events, verdicts), verdicts
 
     def _last_parts(self, keep: Details) -> Iterator[Part]:
         stepper = self._stepper
@@ -100,7 +148,8 @@ class Processor:
             divisors = (
                 baseline.divisors(stepper, steps["key"]) if baseline else stepper.divisors(steps["key"])
             )
-            points = np.where(steps["deletes"][:, None], 1.0, points / divisors)
+            points = points / divisors
+            points[steps["deletes"]] = 1.0
         if self._settings.lags > 1:
             points = stepper.add_lags(steps, points)
         if baseline:

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import lru_cache
 from math import isfinite
 from typing import Any, NamedTuple, Self
 
@@ -13,19 +15,27 @@ from numpy.typing import NDArray
 from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.stream import kept
 from incdbscan.stream.encoding import RAW, words
-from incdbscan.stream.kernels.output_state import MOST_DIFFERENCES, Record
+from incdbscan.stream.kernels.output_state import EPISODE_CLOSED, MOST_DIFFERENCES, Detail, Episode, Record
+from incdbscan.stream.kernels.state import EventStep
 from incdbscan.stream.settings import Settings
-from incdbscan.stream.spans import MICROSECOND, format_span
+from incdbscan.stream.spans import format_span
 from incdbscan.stream.texts import TEXT, Texts
 from incdbscan.stream.times import NAIVE_EPOCH
 
 TIME = pa.timestamp("us", "UTC")
 MOST_SHOWN_VALUES = 32
 MOST_CORNERS = 1000  # a record must fit in a message
-PLACES = {name: place for place, name in enumerate(Record.__annotations__)}
-AT, DETAIL, VECTOR = PLACES["at"], PLACES["detail"], PLACES["vector"]
+# A `Row` is a record's cells, then its step's, and for an alert or a summary its episode's and its detail's.
+PATHS = [
+    *Record.__annotations__,
+    *(f"steps.{name}" for name in EventStep.__annotations__),
+    *(f"details.episode.{name}" for name in Episode.__annotations__),
+    *(f"details.{name}" for name in list(Detail.__annotations__)[1:]),
+]
+PLACES = {path: place for place, path in enumerate(PATHS)}
+AT, KIND, DETAIL, VECTOR = (PLACES[name] for name in ("at", "kind", "detail", "vector"))
 
-Row = tuple[Any, ...]  # a `Record`
+Row = tuple[Any, ...]
 
 
 class Layout(NamedTuple):
@@ -66,8 +76,18 @@ class RecordLog(NamedTuple):
     key_names: Texts | None
     extras: Any  # `Extras`, if any record needs them
 
+    def flat(self, row: int) -> Row:
+        record: Row = self.records.item(row)
+        step: Row = self.steps.item(record[AT])
+        if record[KIND] >= EPISODE_CLOSED:
+            detail: Row = self.extras.details.item(record[DETAIL])
+            return *record, *step, *detail[0], *detail[1:]
+        return record + step
+
 
 class Field(ABC):
+    plain_place: int | None = None  # in a `Row`, if the cell there is the value as it stands
+
     @abstractmethod
     def type(self, layout: Layout) -> pa.DataType: ...
 
@@ -77,9 +97,7 @@ class Field(ABC):
 
     def column(self, log: RecordLog, rows: Ints) -> pa.Array:
         """For records that all have the field. Only rare fields go through Python."""
-        return pa.array(
-            [self.value(log, row, log.records.item(row)) for row in rows.tolist()], self.type(log.layout)
-        )
+        return pa.array([self.value(log, row, log.flat(row)) for row in rows.tolist()], self.type(log.layout))
 
     def json(self, log: RecordLog, rows: Ints) -> pa.Array | str:
         """What `json_objects` is to write."""
@@ -91,40 +109,27 @@ class Number(Field):
 
     def __init__(self, path: str, kind: pa.DataType | None = None, none: int | None = None) -> None:
         *self._path, self._name = path.split(".")
-        self._kind, self._none, self._place = kind or pa.int64(), none, None if self._path else PLACES[path]
-        self._is_time, self._is_float = self._kind == TIME, self._kind == pa.float64()
+        self._kind, self._none, self._place = kind or pa.int64(), none, PLACES[path]
+        self._is_float = self._kind == pa.float64()
+        if none is None and self._kind in (pa.int64(), pa.bool_()):
+            self.plain_place = self._place
 
     def type(self, layout: Layout) -> pa.DataType:
         return self._kind
 
-    def _table(self, log: RecordLog) -> tuple[NDArray[Any], str]:
-        """And the record's link to it."""
-        if self._path[0] == "steps":
-            return log.steps, "at"
-        return log.extras.details[self._path[1]] if self._path[1:] else log.extras.details, "detail"
-
-    def cell(self, log: RecordLog, record: Row) -> Any:
-        if self._place is not None:
-            return record[self._place]
-        table, link = self._table(log)
-        return table[self._name].item(record[PLACES[link]])
-
     def cells(self, log: RecordLog, rows: Ints) -> NDArray[Any]:
-        if self._place is not None:
-            return log.records[self._name][rows]
-        table, link = self._table(log)
-        cells: NDArray[Any] = table[self._name][log.records[link][rows]]
+        table = log.records
+        if self._path == ["steps"]:
+            table, rows = log.steps, table["at"][rows]
+        elif self._path:
+            details = log.extras.details
+            table, rows = details[self._path[1]] if self._path[1:] else details, table["detail"][rows]
+        cells: NDArray[Any] = table[self._name][rows]
         return cells
 
     def value(self, log: RecordLog, row: int, record: Row) -> Any:
-        cell = self.cell(log, record)
-        if cell == self._none or (self._is_float and not isfinite(cell)):
-            return None
-        return (
-            (NAIVE_EPOCH + cell * MICROSECOND).isoformat(timespec="microseconds") + "Z"
-            if self._is_time
-            else cell
-        )
+        cell = record[self._place]
+        return None if cell == self._none or (self._is_float and not isfinite(cell)) else cell
 
     def column(self, log: RecordLog, rows: Ints) -> pa.Array:
         cells = self.cells(log, rows)
@@ -134,13 +139,29 @@ class Number(Field):
         return pa.array(cells, self._kind, mask=missing)
 
 
+class Time(Number):
+    def __init__(self, path: str, none: int | None = None) -> None:
+        super().__init__(path, TIME, none)
+
+    def value(self, log: RecordLog, row: int, record: Row) -> Any:
+        if (cell := record[self._place]) == self._none:
+            return None
+        minutes, rest = divmod(cell, 60_000_000)
+        return f"{_minute(minutes)}:{rest // 1_000_000:02}.{rest % 1_000_000:06}Z"
+
+
+@lru_cache(maxsize=16)
+def _minute(minutes: int) -> str:
+    return (NAIVE_EPOCH + timedelta(minutes=minutes)).isoformat(timespec="minutes")
+
+
 class Word(Number):
     def __init__(self, path: str, vocabulary: Sequence[str]) -> None:
         super().__init__(path, TEXT)
         self._vocabulary = vocabulary
 
     def value(self, log: RecordLog, row: int, record: Row) -> Any:
-        return self._vocabulary[self.cell(log, record)]
+        return self._vocabulary[record[self._place]]
 
     def column(self, log: RecordLog, rows: Ints) -> pa.Array:
         return words(self.cells(log, rows), self._vocabulary)
@@ -151,7 +172,7 @@ class Key(Number):
         super().__init__("steps.key", TEXT)
 
     def value(self, log: RecordLog, row: int, record: Row) -> Any:
-        return log.key_names and log.key_names.get(self.cell(log, record))
+        return log.key_names and log.key_names.get(record[self._place])
 
     def column(self, log: RecordLog, rows: Ints) -> pa.Array:
         return log.key_names and log.key_names.to_arrow().take(self.cells(log, rows))
@@ -266,12 +287,13 @@ class Why(Field):
         return pa.large_list(pa.struct(self._parts(layout)))
 
     def value(self, log: RecordLog, row: int, record: Row) -> Any:
-        extras, names, parts = log.extras, log.layout.names, self._parts(log.layout)
-        found = extras.differences[record[DETAIL], : extras.details["differences"].item(record[DETAIL])]
-        return [
-            dict(zip(parts, (names[feature], value, expected, lag), strict=False))
-            for _, value, expected, feature, lag in found.tolist()
-        ]
+        found = []
+        for at in range(record[PLACES["details.differences"]]):
+            _, value, expected, feature, lag = log.extras.differences.item(record[DETAIL], at)
+            found.append({"feature": log.layout.names[feature], "value": value, "expected": expected})
+            if log.layout.lagged:
+                found[-1]["lag"] = lag
+        return found
 
     def column(self, log: RecordLog, rows: Ints) -> pa.Array:
         at, parts = log.records["detail"][rows], self._parts(log.layout)
@@ -293,7 +315,7 @@ class Outline(Field):
         return TEXT
 
     def value(self, log: RecordLog, row: int, record: Row) -> Any:
-        first, count = (log.extras.details[name].item(record[DETAIL]) for name in ("first_corner", "corners"))
+        first, count = record[PLACES["details.first_corner"]], record[PLACES["details.corners"]]
         corners = log.extras.corners[first : first + count : -(-count // MOST_CORNERS)].tolist()
         if count > 2:
             return {"type": "Polygon", "coordinates": [[*corners, corners[0]]]}
@@ -308,7 +330,7 @@ class Outline(Field):
 
     def json(self, log: RecordLog, rows: Ints) -> pa.Array:
         return pa.array(
-            [msgspec.json.encode(self.value(log, row, log.records.item(row))) for row in rows.tolist()], RAW
+            [msgspec.json.encode(self.value(log, row, log.flat(row))) for row in rows.tolist()], RAW
         )
 
 

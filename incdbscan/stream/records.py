@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import compress, count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +18,15 @@ from incdbscan.stream.events import Events, Refusal, Verdicts
 from incdbscan.stream.kernels.state import ORDINARY, REPEAT
 from incdbscan.stream.record_fields import PLACES, Field, RecordLog, spread
 from incdbscan.stream.settings import Settings
-from incdbscan.stream.shapes import GROUPS, OWN_FIELDS, RECORD_KINDS, RECORD_TYPES, fields, shapes
+from incdbscan.stream.shapes import (
+    GROUPS,
+    OWN_FIELDS,
+    RECORD_KINDS,
+    RECORD_TYPES,
+    dict_readers,
+    fields,
+    shapes,
+)
 from incdbscan.stream.texts import TEXT
 
 if TYPE_CHECKING:
@@ -30,8 +39,9 @@ ALIKE = np.array([list(OWN_FIELDS.values()).index(OWN_FIELDS[kind]) for kind in 
 
 
 @cache
-def _emitted_kinds(emit: tuple[str, ...]) -> Mask:
-    return np.array([any(kind in GROUPS[group] for group in emit) for kind in RECORD_KINDS])
+def emitted_kinds(emit: tuple[str, ...]) -> bytes:
+    """1 or 0 for each kind, as a table for `bytes.translate`."""
+    return bytes(any(kind in GROUPS[group] for group in emit) for kind in RECORD_KINDS).ljust(256, b"\0")
 
 
 class Records:
@@ -58,8 +68,11 @@ class Records:
         self.refused = refused
         self._log, self._judged, self._emit = log, judged, settings.emit if emit is None else emit
 
+    def _emitted(self) -> bytes:
+        return self.log["kind"].tobytes().translate(emitted_kinds(self._emit))
+
     def __len__(self) -> int:
-        return int(np.count_nonzero(_emitted_kinds(self._emit)[self.log["kind"]]))
+        return self._emitted().count(1)
 
     def __repr__(self) -> str:
         return (
@@ -67,12 +80,17 @@ class Records:
         )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        log, emitted, by_kind = self._log, _emitted_kinds(self._emit).tolist(), shapes(self._log.layout)
-        for start in range(0, len(self.log), PIECE_RECORDS):
-            for row, record in enumerate(self.log[start : start + PIECE_RECORDS].tolist(), start):
-                if emitted[record[KIND]]:
-                    shape = by_kind[record[KIND] + record[IDLE] * len(RECORD_KINDS)]
-                    yield {name: field.value(log, row, record) for name, field in shape.items()}
+        return self._as_dicts(emitted) if len(self.log) and 1 in (emitted := self._emitted()) else iter(())
+
+    def _as_dicts(self, emitted: bytes) -> Iterator[dict[str, Any]]:
+        log, readers = self._log, dict_readers(self._log.layout)
+        for row in compress(count(), emitted):
+            record = log.flat(row)
+            pick, names, converted = readers[record[KIND] + record[IDLE] * len(RECORD_KINDS)]
+            made = dict(zip(names, pick(record), strict=False))
+            for name, value in converted:
+                made[name] = value(log, row, record)
+            yield made
 
     @property
     def event_steps(self) -> Mask:
@@ -159,7 +177,7 @@ class Records:
 
     @cached_property
     def _rows(self) -> Ints:
-        return np.flatnonzero(_emitted_kinds(self._emit)[self.log["kind"]])
+        return np.flatnonzero(np.frombuffer(self._emitted(), np.bool_))
 
     @property
     def _variants(self) -> NDArray[np.uint8]:

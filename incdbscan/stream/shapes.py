@@ -1,7 +1,9 @@
 """Which fields each kind of record has. docs/records.md and records.schema.json describe them."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -11,7 +13,6 @@ from incdbscan.stream.kernels.state import NO_TIME
 from incdbscan.stream.messages import page_message
 from incdbscan.stream.record_fields import (
     PLACES,
-    TIME,
     Bounds,
     Example,
     Field,
@@ -24,6 +25,7 @@ from incdbscan.stream.record_fields import (
     Outline,
     RecordLog,
     Row,
+    Time,
     Vector,
     Why,
     Word,
@@ -78,7 +80,7 @@ def fields(layout: Layout) -> Shape:
         "type": Word("kind", RECORD_TYPES),
         "key": Key(),
         "step": Number("steps.number"),
-        "time": Number("steps.time", TIME),
+        "time": Time("steps.time"),
         "kind": Word("kind", RECORD_KINDS),
         "id": Id(),
         "label": Number("label"),
@@ -92,7 +94,7 @@ def fields(layout: Layout) -> Shape:
         "alerts": Number("details.episode.alerts"),
         "score": Number("score", pa.float64()),
         **{name: Number(f"details.episode.{name}") for name in ("first_step", "last_step")},
-        **{name: Number(f"details.episode.{name}", TIME) for name in ("first_time", "last_time")},
+        **{name: Time(f"details.episode.{name}") for name in ("first_time", "last_time")},
         "idle": Flag(),
         "pages": Number("details.episode.pages"),
         "absorbed": Number("details.absorbed", pa.bool_()),
@@ -105,7 +107,7 @@ def fields(layout: Layout) -> Shape:
         "centroid": Vector(),
         "bounds": Bounds(),
         **{name: Number(f"details.{name}") for name in ("cores", "recent")},
-        "since": Number("details.since", TIME if layout.timed else None, NO_TIME),
+        "since": (Time if layout.timed else Number)("details.since", none=NO_TIME),
         "example": Example(),
         "outline": Outline(),
     }
@@ -131,3 +133,23 @@ def shapes(layout: Layout) -> list[Shape]:
             }
             found.append(shape | {"label": Number("label", none=NONE)} if kind in PAGE_KINDS else shape)
     return found
+
+
+class DictReader(NamedTuple):
+    """Makes one kind's dicts: first every field from its cell at once, and then those that need more."""
+
+    pick: Callable[[Row], tuple[Any, ...]]
+    names: tuple[str, ...]
+    converted: list[tuple[str, Callable[[RecordLog, int, Row], Any]]]
+
+
+@lru_cache(maxsize=64)
+def dict_readers(layout: Layout) -> list[DictReader]:
+    return [
+        DictReader(
+            itemgetter(*(field.plain_place or 0 for field in shape.values())),
+            tuple(shape),
+            [(name, field.value) for name, field in shape.items() if field.plain_place is None],
+        )
+        for shape in shapes(layout)
+    ]

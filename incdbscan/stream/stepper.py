@@ -1,15 +1,15 @@
 """Runs a stream's kernels and the engine on checked events. Keys and points are row numbers here."""
 
 import secrets
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from incdbscan.engine.arrays import NO_INTS, Floats, Ints
+from incdbscan.engine.arrays import NO_INTS, NO_POINTS, Floats, Ints
 from incdbscan.engine.clock import LATEST
 from incdbscan.engine.driver import Driver
+from incdbscan.engine.jit import CallbackError, EntryPoint
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.metrics import Metric
 from incdbscan.stream.events import Events, Verdicts
@@ -46,6 +46,7 @@ class Stepper:
         self.doubted: Events | None = None  # a doubtful event, and all that came after it
         self.repeats = 0
         self.storage = stream_storage(state)
+        self._addresses = self.driver.storage.address, self.storage.address
         self.widths: tuple[int, ...] | None = None
         self.fits_scale = state.rules.scale_events > 0
         self.known_divisors: Floats | None = None  # by key, from an earlier pass over the same events
@@ -57,7 +58,7 @@ class Stepper:
         self._admitted, self._records = state.admitted_pool, state.record_pool
         self._extras = state.detail_pool, state.vector_pool, state.corner_pool
         self._text_pools = {
-            name: (texts.pool, texts.byte_pool)
+            name: (texts.pool, texts.byte_pool, f"{name}.offsets", f"{name}.data")
             for name, texts in (("record_ids", state.record_ids), ("record_kept", state.record_kept))
         }
 
@@ -72,9 +73,14 @@ class Stepper:
         if isinstance(self.settings.scale, tuple):
             self._given_divisors = given_divisors(self.settings, widths)
 
-    def run(self, entry: Callable[..., bool], *arguments: Any) -> None:
-        self.state.row = 0
-        self.driver.run(entry, self.storage.address, *arguments, grow=self._grow)
+    def run(self, entry: EntryPoint[bool], *arguments: Any) -> None:
+        """Call it until it has had all the room that it wants."""
+        self.state.row, compiled, arguments = 0, entry.load(), self._addresses + arguments
+        try:
+            while not compiled(*arguments):
+                self._grow()
+        except CallbackError:
+            self.judge.raise_failure()
 
     def _grow(self) -> None:
         for driver in {self.driver, self.judge}:
@@ -86,15 +92,23 @@ class Stepper:
         self, events: Events, verdicts: Verdicts, situation: int, wall_clock: int, start: int, stop: int
     ) -> Admitted:
         """Give the rows from `start` their verdicts, up to `stop` or an event that must wait."""
-        count, admitted = len(events), self._admitted
+        steps = self.admit_columns(self.columns(events, verdicts), situation, wall_clock, start, stop)
+        return Admitted(steps, events.points.take(steps["row"], axis=0), self.state.row)
+
+    def columns(self, events: Events, verdicts: Verdicts) -> tuple[NDArray[Any], ...]:
+        """Views, as admission takes them."""
         texts = *(events.keys or NO_TEXTS), *(events.ids or NO_TEXTS), *(events.kept or NO_TEXTS)
         times = NO_INTS if events.times is None or not self.settings.timed else events.times.view(np.int64)
-        deletes = np.zeros(count, np.bool_) if events.deletes is None else events.deletes
-        kinds = np.zeros(count, np.uint8) if events.kinds is None else events.kinds
-        columns = *texts, events.positions, times, deletes, kinds, events.points.ravel(), verdicts
+        deletes = np.zeros(len(events), np.bool_) if events.deletes is None else events.deletes
+        kinds = np.zeros(len(events), np.uint8) if events.kinds is None else events.kinds
+        return *texts, events.positions, times, deletes, kinds, events.points.ravel(), verdicts
+
+    def admit_columns(
+        self, columns: tuple[NDArray[Any], ...], situation: int, wall_clock: int, start: int, stop: int
+    ) -> Steps:
         self.run(admission.admit_events, *columns, wall_clock, situation, start, stop)
-        steps, admitted.used = self.storage.copy("admitted", admitted.used), 0
-        return Admitted(steps, events.points.take(steps["row"], axis=0), self.state.row)
+        steps, self._admitted.used = self.storage.copy("admitted", self._admitted.used), 0
+        return steps
 
     def readmit(self, events: Events) -> Admitted:
         """For events that were accepted before."""
@@ -104,9 +118,11 @@ class Stepper:
         """The steps whose keys have a scale now. The slots in `due` get one from what they have."""
         self.run(features.buffer_steps, admitted, values.ravel(), due)
         count, width, self.state.ready_pool.used = self.state.ready_pool.used, self.state.rules.width, 0
-        ready, values = self.storage.copy("ready", count), self.storage.copy("ready_values", count * width)
-        values, fitting = values.reshape(count, width), ready["fits_scale"] & ~ready["deletes"]
-        if fitting.any():
+        ready, values = self.storage.copy("ready", count), self.storage.copy("ready_values", count, width)
+        if (
+            np.count_nonzero(ready["fits_scale"])
+            and (fitting := ready["fits_scale"] & ~ready["deletes"]).any()
+        ):
             fit_keys(
                 ready["key"][fitting], values[fitting], str(self.settings.scale), self.key_table("divisors")
             )
@@ -134,28 +150,29 @@ class Stepper:
         """Tell the indexes what is coming, and return the points' places in the engine's space."""
         assert self.judge.bridge
         places, slots = self.metric.places(points), "slot" if self.judge is self.driver else "judged_by"
-        self.judge.bridge.expect(places, ready[slots] if self.settings.key else NO_INTS)
+        if self.judge.bridge.may_be_called:
+            self.judge.bridge.expect(places, ready[slots] if self.settings.key else NO_INTS)
         return places.ravel()
 
     def take_log(self, logged_steps: Steps) -> RecordLog:
-        records = self.storage.copy("records", self._records.used)
-        self._records.used = self.state.steps_logged = 0
-        extras, names = self._take_extras(), self.key_names() if self.settings.key else None
+        records, extras = self.storage.copy("records", self._records.used), self._copy_extras()
+        names = self.key_names() if self.settings.key else None
         return RecordLog(self.layout, records, logged_steps, *self._take_texts(), names, extras)
 
-    def _take_extras(self) -> Extras | None:
+    def clear_log(self) -> None:
+        record_log.clear_log(self.storage.address)
+
+    def _copy_extras(self) -> Extras | None:
         details, vectors, corners = self._extras
         if not (details.used or vectors.used):
             return None
-        copy, width = self.storage.copy, len(self.layout.shown)
-        extras = Extras(
+        copy = self.storage.copy
+        return Extras(
             copy("details", details.used),
-            copy("differences", details.used * MOST_DIFFERENCES).reshape(-1, MOST_DIFFERENCES),
-            copy("vectors", vectors.used * width).reshape(vectors.used, width),
-            copy("corners", 2 * corners.used).reshape(-1, 2),
+            copy("differences", details.used, MOST_DIFFERENCES),
+            copy("vectors", vectors.used, len(self.layout.shown)),
+            copy("corners", corners.used, 2) if corners.used else NO_POINTS,
         )
-        details.used = vectors.used = corners.used = 0
-        return extras
 
     def texts_of(self, points: Ints) -> tuple[Texts, Texts]:
         """Their ids and their kept fields."""
@@ -163,21 +180,19 @@ class Stepper:
         return self._take_texts()
 
     def _take_texts(self) -> tuple[Texts, Texts]:
-        ids = self._take_list("record_ids")
-        kept = self._take_list("record_kept") if self.settings.keep else NO_TEXTS
+        """The last part of the log, which this clears."""
+        ids = self._copy_list("record_ids")
+        kept = self._copy_list("record_kept") if self.settings.keep else NO_TEXTS
+        self.clear_log()
         if (count := len(ids.offsets)) > 1000:
             for storage in (self.storage, self.driver.storage):
                 storage.trim_scratch(self.state.totals.points + 4 * count * (count < 1 << 17))
         return ids, kept
 
-    def _take_list(self, name: str) -> Texts:
-        texts, data = self._text_pools[name]
-        offsets = (
-            self.storage.copy(f"{name}.offsets", texts.used + 1) if texts.used else np.zeros(1, np.int64)
-        )
-        taken = Texts(offsets, self.storage.copy(f"{name}.data", data.used))
-        texts.used = data.used = 0
-        return taken
+    def _copy_list(self, name: str) -> Texts:
+        texts, data, offsets_path, data_path = self._text_pools[name]
+        offsets = self.storage.copy(offsets_path, texts.used + 1) if texts.used else np.zeros(1, np.int64)
+        return Texts(offsets, self.storage.copy(data_path, data.used))
 
     def key_names(self) -> Texts:
         """A view, which stays valid because names are only appended."""

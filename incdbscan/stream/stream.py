@@ -15,6 +15,7 @@ from incdbscan.engine.arrays import NO_BYTES
 from incdbscan.engine.interrupts import Guard
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.errors import InputError
+from incdbscan.files import replace_file
 from incdbscan.model import IncrementalDBSCAN
 from incdbscan.stream import config, live_state, restoring, snapshot
 from incdbscan.stream.baseline import Baseline
@@ -79,8 +80,8 @@ class Stream:
     def process_one(self, event: Mapping[str, Any], *, now: WallClock = "now") -> Records:
         """Apply one dict."""
         with self._guard:
-            events = self.reader.read_plain(event) if isinstance(event, dict) else None
-            return self._apply_rows(*(self.reader.read([event]) if events is None else (events, [])), now)
+            records = self._processor.apply_plain(event, now) if type(event) is dict else None
+            return self._apply_rows(*self.reader.read([event]), now) if records is None else records
 
     def tick(self, time: object, *, now: WallClock = "now") -> Records:
         """Move every key's clock on to `time`, as a heartbeat event does."""
@@ -290,7 +291,7 @@ class Stream:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole state to a file, which is replaced atomically."""
-        saving.replace_file(path, self.to_bytes())
+        replace_file(path, self.to_bytes())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **given: Any) -> Self:

@@ -40,7 +40,7 @@ class Texts(NamedTuple):
         return pa.Array.from_buffers(TEXT, len(self.offsets) - 1, [None, *map(pa.py_buffer, self)])
 
     def get(self, row: int) -> str:
-        return self.data[self.offsets.item(row) : self.offsets.item(row + 1)].tobytes().decode()
+        return str(self.data.data[self.offsets.item(row) : self.offsets.item(row + 1)], "utf-8")
 
     def order(self) -> NDArray[np.uint64]:
         found: NDArray[np.uint64] = pc.sort_indices(self.to_arrow()).to_numpy()

@@ -11,7 +11,8 @@ from consumers.event_file import open_events
 from consumers.formats.source import Source
 from consumers.kafka.from_file import file_messages
 from incdbscan import InputError, Stream
-from incdbscan.stream import EventReader, Fields
+from incdbscan.stream import EventReader, Fields, Settings
+from incdbscan.stream.plain_events import PlainReader
 from tests.cli.calling import call, records_of
 from tests.kafka.framing import envelope
 
@@ -107,9 +108,11 @@ def test_the_quick_reader_agrees_and_still_takes_plain_events():
     for debezium, operation, other in itertools.product((None, True, False), operations, others):
         reader, event = EventReader(Fields(("x",), id="id", debezium=debezium)), {"id": "a", "x": 1}
         reader.read([event])
-        assert reader.read_plain(event | {"payload": {"a": 1}, "before": 1, "op": "c"})
-        if quick := reader.read_plain(event := event | operation | other):
-            assert quick.to_arrow() == reader.read([event])[0].to_arrow()
+        plain = PlainReader(Settings(("x",), 1, id="id", debezium=debezium), (1,))
+        assert plain.read(event | {"payload": {"a": 1}, "before": 1, "op": "c"}, 0)
+        assert plain.read(event | {"payload": {"a": 1}, "before": 1, "after": 1}, 0)
+        if plain.read(event := event | operation | other, 0):
+            assert plain.events.to_arrow() == reader.read([event])[0].to_arrow()
 
 
 def test_a_saved_stream_goes_on_with_another_value():

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pytest
 
 from incdbscan import InputError, Stream
-from incdbscan.stream import EventReader, Fields
+from incdbscan.stream import EventReader, Fields, Settings
+from incdbscan.stream.kernels.state import NO_TIME
+from incdbscan.stream.plain_events import PlainReader
 
 SETTINGS = {"features": "at.x,v", "eps": 1, "min_samples": 2, "id": "id", "time": "t", "key": "k"}
 ROWS = [
@@ -158,8 +160,9 @@ def test_a_value_reads_the_same_alone_among_any_others_and_on_the_short_path(fie
         assert outcome(*reader.read([rows[row] for row in chosen])) == expected, [
             VALUES[row] for row in chosen
         ]
-    short = {row: events for row in range(len(rows)) if (events := reader.read_plain(rows[row])) is not None}
-    assert {row: outcome(events, []) for row, events in short.items()} == {row: alone[row] for row in short}
+    plain = PlainReader(Settings(("x",), 1, id="id", time="t", **formats), (1,))
+    short = {row: outcome(plain.events, []) for row in range(len(rows)) if plain.read(rows[row], NO_TIME)}
+    assert short == {row: alone[row] for row in short}
     assert short or formats
 
 

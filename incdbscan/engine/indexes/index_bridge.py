@@ -37,6 +37,10 @@ class IndexBridge:
         self.failure: BaseException | None = None
         self.expect(NO_POINTS, NO_INTS)
         self._choose_sources(index, self._space.dimensions)
+        model = self._engine.cost_model
+        self.may_be_called = bool(
+            model.first_source == state.EXTERNAL or model.searches_to_judge or metric.function
+        )
         # Held weakly, so that a model's memory is freed as soon as it is dropped.
         self._callback = CALLBACK(functools.partial(IndexBridge._answer_safely, weakref.proxy(self)))
         self._space.callback = ctypes.cast(self._callback, ctypes.c_void_p).value or 0

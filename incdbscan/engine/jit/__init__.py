@@ -1,6 +1,6 @@
 """The only package that imports Numba: how kernels are compiled, and the types they work on."""
 
-from incdbscan.engine.jit.compiler import compile_entries, entry, inline, kernel, shared
+from incdbscan.engine.jit.compiler import EntryPoint, compile_entries, entry, inline, kernel, shared
 from incdbscan.engine.jit.lanes import (
     LANES,
     SHORT_LANES,
@@ -48,6 +48,7 @@ __all__ = [
     "LANES",
     "SHORT_LANES",
     "CallbackError",
+    "EntryPoint",
     "Float32",
     "Int8",
     "Int16",

@@ -20,7 +20,7 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.misc.appdirs import user_cache_dir
 
-from incdbscan.engine.saving import replace_file
+from incdbscan.files import replace_file
 
 ENGINE = Path(__file__).parents[1]
 PACKAGE_CACHE = ENGINE / "__pycache__"

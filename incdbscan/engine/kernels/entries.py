@@ -237,6 +237,19 @@ def relabel(engine: Engine, former: Table[FormerState]) -> bool:
     return engine.step.under_way and update.finish_step(engine)
 
 
+@inline
+def answer_query(engine: Engine, question: int, row: int, numbers: Table[int], scores: Table[float]) -> bool:
+    """In `scores` for SCORE, else in `numbers`."""
+    if not (reserve(engine.trees.pool, 0) and choose_source(engine)):  # a large group may want a tree
+        return False
+    aim_at_row(engine.space, engine.batch.places, row)
+    if question == SCORE:
+        scores[row] = outlier_score(engine.space, core_distance(engine))
+    else:
+        numbers[row] = exact_count(engine) if question == COUNT else nearest_label(engine)
+    return True
+
+
 @entry
 def answer_queries(
     engine: Engine,
@@ -247,17 +260,12 @@ def answer_queries(
     numbers: Table[int],
     scores: Table[float],
 ) -> bool:
-    """Answer for the rows up to `stop`: in `scores` for SCORE, else in `numbers`. `keys` may be empty."""
+    """Answer for the rows up to `stop`. `keys` may be empty."""
     step, engine.batch.places = engine.step, places
     while step.row < stop:
         if len(keys):
             engine.key = keys[step.row]
-        if not (reserve(engine.trees.pool, 0) and choose_source(engine)):  # a large group may want a tree
+        if not answer_query(engine, question, step.row, numbers, scores):
             return False
-        aim_at_row(engine.space, places, step.row)
-        if question == SCORE:
-            scores[step.row] = outlier_score(engine.space, core_distance(engine))
-        else:
-            numbers[step.row] = exact_count(engine) if question == COUNT else nearest_label(engine)
         step.row += 1
     return True

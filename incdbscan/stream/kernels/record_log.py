@@ -81,6 +81,7 @@ def new_record(state: StreamState, kind: int, point: int) -> Record:
     record = state.records[take(state.record_pool)]
     record.at, record.kind, record.idle, record.vector = state.steps_logged, kind, state.emptying, NONE
     state.totals.records[kind] += 1
+    state.kinds_logged |= 1 << kind
     log_texts(state, point)
     return record
 
@@ -162,6 +163,14 @@ def log_clusters(engine: Engine, state: StreamState, step: EventStep) -> None:
                 engine.found.items[member] = engine.sorted[position + member].item
             engine.found.size = event.size
             find_centroid(engine, state.values, new_vector(state, record))
+
+
+@entry
+def clear_log(state: StreamState) -> None:
+    state.record_pool.used = state.detail_pool.used = state.vector_pool.used = state.corner_pool.used = 0
+    state.record_ids.pool.used = state.record_ids.byte_pool.used = 0
+    state.record_kept.pool.used = state.record_kept.byte_pool.used = 0
+    state.steps_logged = state.kinds_logged = 0
 
 
 @entry

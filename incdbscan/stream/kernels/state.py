@@ -276,6 +276,7 @@ class StreamState(Struct):
     ready_values: Table[float]
 
     steps_logged: int  # in this call
+    kinds_logged: int  # likewise: a bit for each kind of record
     emptying: bool  # the step under way is IDLE
     record_pool: Pool
     records: Table[Record]
