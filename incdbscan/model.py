@@ -209,7 +209,8 @@ class IncrementalDBSCAN(saving.Saveable):
             roles = pandas.Categorical.from_codes(self.roles(), [role.name.lower() for role in Role])
             states = pandas.DataFrame({"id": self.ids, "label": self.labels(), "role": roles})
             names = self.feature_names or [f"x{axis}" for axis in range(self.dimensions or 0)]
-            return states.join(pandas.DataFrame(self.points(), columns=list(names)), rsuffix="_feature")
+            columns = [f"{name}_feature" if name in states else name for name in names]
+            return states.join(pandas.DataFrame(self.points(), columns=columns))
 
     def clusters(self) -> dict[int, Cluster]:
         """A summary for each label.

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from consumers.cli.help_sections import write_sections
 from consumers.cli.options import OPTIONS
 from consumers.cli.paths import check_paths
 from incdbscan.stream import read_config
@@ -20,6 +21,9 @@ class GuardedCommand(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         check_paths(ctx)
         return super().invoke(ctx)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_sections(ctx, formatter)
 
 
 def command(function: Callable[..., None]) -> click.Command:

@@ -23,6 +23,9 @@ CHUNK_BYTES = 1 << 22
 SAMPLE_OBJECTS = 1000
 BATCH_OBJECTS = 8000
 MAX_NAME_LENGTH = 300  # which bounds the depth of the search for names
+MAX_DEPTH = 900
+TOO_DEEP = "not a JSON object: it is nested too deeply"
+STRING = re.compile(rb'"(?:[^"\\]|\\.)*+"?')
 STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*+[]}])')
 
 
@@ -32,18 +35,31 @@ def parse_objects(
     """The objects, with an empty one and a reason for a text that is none. `fraction` replaces `float`."""
     decode = msgspec.json.Decoder(dict, float_hook=fraction).decode
     objects: list[Object] = []
-    flaws, remaining = {}, iter(texts)
+    flaws = {}
+    if max(map(len, texts), default=0) > MAX_DEPTH:
+        flaws = {row: TOO_DEEP for row, text in enumerate(texts) if _is_too_deep(text)}
+        texts = [b"{}" if row in flaws else text for row, text in enumerate(texts)]
+    remaining = iter(texts)
     while len(objects) < len(texts):
         try:
             objects.extend(map(decode, remaining))
         except RecursionError:
-            flaws[len(objects)] = "not a JSON object: it is nested too deeply"
+            flaws[len(objects)] = TOO_DEEP
             objects.append({})
         except (msgspec.MsgspecError, UnicodeDecodeError) as error:
             if (loose := _parse_loosely(texts[len(objects)], fraction)) is None:
                 flaws[len(objects)] = f"not a JSON object: {error}"
             objects.append(loose or {})
     return objects, flaws
+
+
+def _is_too_deep(text: bytes) -> bool:
+    """Each version of Python has another limit of its own."""
+    if text.count(b"[") + text.count(b"{") <= MAX_DEPTH:
+        return False
+    marks = np.frombuffer(STRING.sub(b"", text), np.uint8)
+    steps = np.isin(marks, list(b"[{")).astype(np.int32) - np.isin(marks, list(b"]}"))
+    return bool(steps.cumsum().max(initial=0) > MAX_DEPTH)
 
 
 def _parse_loosely(text: bytes, fraction: Callable[[str], Any] | None) -> Object | None:

@@ -67,6 +67,11 @@ class Decoder:
             times[rows] = read_times(column, self.fields.time_format).view(times.dtype)
         return times
 
+    def prepare(self, messages: Messages) -> None:
+        """Do ahead what a later `decode` can reuse."""
+        if self._registry is None:
+            self._parse(messages, messages.values.copy(), np.arange(len(messages)))
+
     def parts(self, messages: Messages, wanted: Wanted | None) -> tuple[list[Part], Flaws]:
         """The `wanted` fields, or all, as tables; and the flaws of the messages that are in none."""
         parts, flaws = list[Part](), Flaws()
@@ -104,7 +109,7 @@ class Decoder:
     def _json_parts(
         self, messages: Messages, texts: Objects, rows: Ints, wanted: Wanted | None, flaws: Flaws
     ) -> Iterator[Part]:
-        self._parse(messages, texts, rows[np.equal(messages.objects[rows], None)])  # type: ignore[call-overload]
+        self._parse(messages, texts, rows)
         if (flawed := messages.flaws[rows].astype(np.bool_)).any():
             flaws.update(zip(rows[flawed].tolist(), messages.flaws[rows[flawed]], strict=True))
             rows = rows[~flawed]
@@ -116,7 +121,8 @@ class Decoder:
             yield Part(rows, objects_to_table(objects, texts[rows].tolist(), wanted))
 
     def _parse(self, messages: Messages, texts: Objects, rows: Ints) -> None:
-        """Gives these messages their objects and flaws. Those that hold no text get an empty one."""
+        """Gives these messages their objects and flaws, once. Those that hold no text get an empty one."""
+        rows = rows[np.equal(messages.objects[rows], None)]  # type: ignore[call-overload]
         unfit = (messages.sizes == 0) | (messages.sizes > MAX_EVENT_BYTES)
         if unfit.any():
             for row in rows[unfit[rows]].tolist():

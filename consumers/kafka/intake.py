@@ -46,6 +46,9 @@ class Intake:
             self._silent_since = self._clock()
         return Messages.concat([waiting, messages]) if len(waiting) else messages
 
+    def fetch_ahead(self, limit: int) -> list[Messages]:
+        return self._source.fetch_ahead(limit)
+
     def situation(self) -> Situation:
         if self._source.finished:
             return "ended"

@@ -119,6 +119,14 @@ class MergingReader:
             ):
                 return Messages.concat(parts)
 
+    def fetch_ahead(self, limit: int) -> list[Messages]:
+        """Fetch until so many messages wait, or no more come at once. Returns each partition's."""
+        queues, waiting = self._queues.values(), -1
+        while waiting < (waiting := sum(len(queue.messages) for queue in queues)) < limit:
+            if self.lag(self.offsets) > waiting + BACKLOG_MESSAGES and not any(map(_Queue.is_full, queues)):
+                self._fetch()
+        return [queue.messages for queue in queues]
+
     def close(self) -> None:
         self._reader.close()
 

@@ -60,7 +60,7 @@ class Messages:
     def times(self) -> Times:
         """The timestamps in microseconds, NaT where there is none."""
         usable = (self.timestamps >= 0) & (self.timestamps < np.iinfo(np.int64).max // 1000)
-        return np.where(usable, (self.timestamps * 1000).view("datetime64[us]"), np.datetime64("NaT"))
+        return np.where(usable, (self.timestamps * 1000).view("datetime64[us]"), np.datetime64("NaT", "us"))
 
     def _columns(self) -> tuple[Any, ...]:
         return tuple(vars(self).values())

@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 # that proved too large for its transaction is not tried again whole.
 FIRST_BATCH_MESSAGES = 200
 BATCH_GROWTH = 8
-MAX_BATCH_MESSAGES = 100_000
+MAX_BATCH_MESSAGES = 25_000  # more would leave the processor's cache
 TARGET_BATCH_RECORDS = 200_000
 REGISTRY_PAUSE_SECONDS = 1
 
@@ -154,7 +154,7 @@ class Shard:
         if intake.offsets != applied:
             self._with_registry(self._spread.check, messages)
             events, unread = self._with_registry(self._decoder.decode, messages)
-            records = stream.process(events, situation=intake.situation())
+            records = self._cluster(stream, events, intake, ahead=limit * (len(messages) >= limit))
             if doubted := stream.withdraw_doubted():
                 first = doubted.positions[0]
                 messages, intake.waiting = messages.take(slice(first)), messages.take(slice(first, None))
@@ -172,6 +172,16 @@ class Shard:
             self._table.observe(records)
             updates = self._table.updates(stream, last=intake.finished)
         return Uncommitted(messages, records, len(records), refusals, entry, updates, read_at)
+
+    def _cluster(self, stream: Stream, events: Events, intake: Intake, ahead: int) -> Records:
+        """The engine does not hold the GIL, so a backlog's next messages are fetched and parsed meanwhile."""
+        process = partial(stream.process, events, situation=intake.situation())
+        if not ahead:
+            return process()
+        processing = spawn(process)
+        for messages in intake.fetch_ahead(ahead):
+            self._decoder.prepare(messages)
+        return processing.result()
 
     def _silence(self, stream: Stream, intake: Intake) -> Events | None:
         """What the wall clock has to tell the stream while no message comes."""
@@ -213,7 +223,7 @@ class Shard:
         """An event from the far future goes first, to be refused: waiting, it would block its partition."""
         times = self._with_registry(self._decoder.times, messages)
         return np.where(
-            times > _now() + np.timedelta64(self._job.settings.max_future), np.datetime64("NaT"), times
+            times > _now() + np.timedelta64(self._job.settings.max_future), np.datetime64("NaT", "us"), times
         )
 
     def _with_registry(self, read: Callable[[Messages], Result], messages: Messages) -> Result:

@@ -53,7 +53,7 @@ LOG_TABLES: dict[str, dict[str, Length[StreamState]]] = {
     "corner_pool": {"corners": lambda state, rows: 2 * rows},
 }
 SCRATCH_POOLS = ("admitted_pool", "ready_pool", *LOG_TABLES)
-BLANK_ROWS = {"keys": np.array(KeyCounters(now=NO_TIME, slot=NONE)), "ranges": -np.inf}
+BLANK_ROWS = {"keys": np.array(KeyCounters(now=NO_TIME, slot=NONE)), "ranges": -np.inf, "divisors": 1}
 
 
 def stream_storage(state: StreamState) -> Storage[StreamState]:

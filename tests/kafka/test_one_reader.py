@@ -98,7 +98,7 @@ def history(seed, time_format):
     return lines, plain
 
 
-@pytest.mark.parametrize(("seed", "time_format"), enumerate([None, None, *TIMES]))
+@pytest.mark.parametrize(("seed", "time_format"), list(enumerate([None, None, *TIMES])))
 def test_every_way_in_reads_awkward_events_as_the_plain_ones(
     one_client, broker, topic, tmp_path, seed, time_format
 ):
