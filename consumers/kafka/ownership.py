@@ -9,7 +9,7 @@ from consumers.kafka import port
 from consumers.kafka.job import Job
 from consumers.kafka.port import Client
 from consumers.kafka.state import SnapshotEntry, StateOwner, StoredState
-from consumers.kafka.topics import TopicLayout, has_state, read_between
+from consumers.kafka.topics import TopicLayout, has_state, read_between, read_partition
 from incdbscan import InputError, StateError
 from incdbscan.stream import saved_settings
 
@@ -87,10 +87,9 @@ def is_used(client: Client, topic: str, partitions: Iterable[int], for_rebuild: 
 def _first_snapshot(client: Client, job: Job) -> SnapshotEntry | None:
     """The first shard's. If it is damaged or deleted meanwhile, the shard will find that out itself."""
     stored = StoredState()
-    bounds = (client.offsets(job.state, [0], at) for at in (port.FIRST, port.END))
     with (
         suppress(port.OffsetGoneError, InputError),
-        closing(read_between(client, job.state, *bounds)) as batches,
+        read_partition(client, job.state, 0, past_open_transactions=False) as batches,
     ):
         for messages in batches:
             stored.add_all(messages)

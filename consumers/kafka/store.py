@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import repeat
 
@@ -17,7 +17,7 @@ from consumers.kafka.background import spawn
 from consumers.kafka.job import Job
 from consumers.kafka.port import Client, Offsets, Writer
 from consumers.kafka.state import JournalEntry, Marker, SnapshotEntry, StateOwner, StoredState
-from consumers.kafka.topics import TopicLayout, offsets_from, read_between
+from consumers.kafka.topics import TopicLayout, offsets_from, read_partition
 from incdbscan import InputError, Records, Stream
 from incdbscan.stream import Events, saved_settings
 
@@ -243,8 +243,7 @@ class Store:
 
     def _read(self) -> StoredState:
         stored = StoredState()
-        bounds = ({self._shard: self._state_offset(at)} for at in (port.FIRST, port.END))
-        with closing(read_between(self._client, self._job.state, *bounds)) as batches:
+        with read_partition(self._client, self._job.state, self._shard) as batches:
             for messages in batches:
                 self._heartbeat()
                 stored.add_all(messages)

@@ -2,15 +2,13 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from consumers.kafka import port
 from consumers.kafka.output import message_keys
 from consumers.kafka.port import Client
-from consumers.kafka.topics import read_between
+from consumers.kafka.topics import read_partition
 from incdbscan import Records, Stream
 
 Updates = dict[bytes, bytes | None]  # by message key; None is a tombstone
@@ -24,8 +22,7 @@ class Table:
 
     def __init__(self, client: Client, topic: str, shard: int, heartbeat: Callable[[], None]) -> None:
         self._written: dict[bytes, int] = {}  # the hash of each value
-        bounds = (client.offsets(topic, [shard], at, committed=False) for at in (port.FIRST, port.END))
-        with closing(read_between(client, topic, *bounds)) as batches:
+        with read_partition(client, topic, shard) as batches:
             for messages in batches:
                 heartbeat()
                 self._note(dict(zip(messages.keys, messages.values, strict=True)))

@@ -123,6 +123,16 @@ def read_between(
                 yield messages
 
 
+def read_partition(
+    client: Client, topic: str, partition: int, past_open_transactions: bool = True
+) -> closing[Generator[Messages, None, None]]:
+    """All of it. To get past an open transaction, it waits for that to end."""
+    bounds = (
+        client.offsets(topic, [partition], at, not past_open_transactions) for at in (port.FIRST, port.END)
+    )
+    return closing(read_between(client, topic, *bounds))
+
+
 def _prepare_state_topic(client: Client, job: Job, shards: int) -> int:
     """Returns its `max.message.bytes`."""
     with suppress(port.RefusedError):  # MSK Serverless forbids the size of segments
