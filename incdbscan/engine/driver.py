@@ -13,6 +13,7 @@ from incdbscan.engine.interrupts import HeldInterrupt
 from incdbscan.engine.jit import CallbackError
 from incdbscan.engine.kernels import entries, state
 from incdbscan.engine.kernels.containers import NONE
+from incdbscan.engine.label_lookup import LabelLookup
 from incdbscan.engine.metrics import HALF_TURN, Metric
 from incdbscan.engine.ordering import clustering_order
 from incdbscan.engine.tables import engine_storage, read_places
@@ -61,6 +62,7 @@ class Driver:
         self.engine = engine = self.storage.root
         self.dimensions: int | None = None
         self.bridge: IndexBridge | None = None
+        self._label_lookup = LabelLookup()
         # Each access to a nested struct builds an object, so those that every call needs are kept.
         self._point_table, self._step, self._window = engine.point_table, engine.step, engine.window
         self._logs = engine.change_pool, engine.event_pool
@@ -223,10 +225,9 @@ class Driver:
 
     def members(self, label: int) -> Ints | None:
         """A cluster's points in order of arrival, or None if there is no such cluster."""
-        matches = np.flatnonzero((self.components["label"] == label) & (self.components["groups"] > 0))
-        if not len(matches):
+        if (component := self._label_lookup.find(self.components, label)) is None:
             return None
-        self.run(entries.list_members, matches[0])
+        self.run(entries.list_members, component)
         return self.storage.view("found.items")[: self.engine.found.size].astype(np.int64)
 
     def summarise(self, components: Ints) -> tuple[Floats, Ints]:
