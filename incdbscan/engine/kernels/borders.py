@@ -4,9 +4,9 @@ import math
 
 from incdbscan.engine.jit import LANES, first_lane, inline, kernel
 from incdbscan.engine.kernels.containers import NONE, push
-from incdbscan.engine.kernels.scans import find_members, near_among
+from incdbscan.engine.kernels.nearest_core import nearest_hit_core
+from incdbscan.engine.kernels.scans import near_among
 from incdbscan.engine.kernels.slabs import end_block, first_block, member_lanes
-from incdbscan.engine.kernels.sources import EVERY
 from incdbscan.engine.kernels.space import distance_to
 from incdbscan.engine.kernels.state import BORDER, NOISE, Engine, Group
 from incdbscan.engine.kernels.step_delta import touch
@@ -52,12 +52,8 @@ def offer_to_group(engine: Engine, core: int, group: Group) -> None:
 @kernel
 def attach(engine: Engine, point: int) -> None:
     """Give the point at the probe, which is no core, its nearest core among the hits."""
-    for hit in range(engine.hits.size):
-        group = engine.groups[engine.hits.items[hit]]
-        if group.cores:
-            for index in range(find_members(engine, group, EVERY, True)):
-                core = engine.found.items[index]
-                offer(engine, point, core, distance_to(engine, engine.points[core].slot))
+    if nearest_hit_core(engine, NONE, engine.space.limit) != NONE:
+        offer(engine, point, engine.candidate.point, engine.candidate.distance)
 
 
 @inline

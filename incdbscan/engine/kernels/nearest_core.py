@@ -43,7 +43,7 @@ def forget_candidate(engine: Engine, excluded: int) -> None:
 
 @inline
 def beyond_candidate(engine: Engine) -> float:
-    return float_from(bits_of(engine.candidate.distance) + (engine.candidate.point != NONE))
+    return float_from(bits_of(engine.candidate.distance) + (engine.candidate.distance < math.inf))
 
 
 @kernel
@@ -86,8 +86,9 @@ def consider_cores(engine: Engine, group: Group) -> None:
 
 
 @kernel
-def nearest_hit_core(engine: Engine, excluded: int) -> int:
+def nearest_hit_core(engine: Engine, excluded: int, limit: float) -> int:
     forget_candidate(engine, excluded)
+    engine.candidate.distance = limit
     for hit in range(engine.hits.size):
         if engine.groups[engine.hits.items[hit]].cores:
             consider_cores(engine, engine.groups[engine.hits.items[hit]])
@@ -125,7 +126,7 @@ def nearest_core(engine: Engine, excluded: int) -> int:
         return engine.candidate.point
     while key.source == EXTERNAL and engine.candidate.point == NONE and count < key.groups:
         engine.hits.size = int(ask(engine.space, ASK_NEAREST, count))
-        nearest_hit_core(engine, excluded)
+        nearest_hit_core(engine, excluded, math.inf)
         count *= MORE_GROUPS
     find_within(engine, take_root(engine.space, engine.candidate.distance))
-    return nearest_hit_core(engine, excluded)
+    return nearest_hit_core(engine, excluded, math.inf)

@@ -61,6 +61,6 @@ def nearest_label(engine: Engine) -> int:
         group = engine.groups[engine.hits.items[hit]]
         if group.component not in (component, NONE) and core_near_probe(engine, group) != NONE:
             if component != NONE:
-                return label_of(engine, nearest_hit_core(engine, NONE))
+                return label_of(engine, nearest_hit_core(engine, NONE, engine.space.limit))
             component = group.component
     return old_label(engine, component)
