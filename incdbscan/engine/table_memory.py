@@ -28,8 +28,8 @@ def _allocate(size: int) -> NDArray[np.uint8]:
 
 
 def _mapped_size(size: int) -> int:
-    """Only whole huge pages are used as such."""
-    return size + -size % HUGE_PAGE if size >= HUGE_PAGE else size
+    """Whole huge pages are faster to reach and to move, so round up where that wastes little."""
+    return size + -size % HUGE_PAGE if size >= 8 * HUGE_PAGE else size
 
 
 def _map(size: int) -> mmap.mmap | None:
