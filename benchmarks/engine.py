@@ -20,9 +20,10 @@ Step = Callable[[Floats, int], Changes]
 
 
 class Run(NamedTuple):
-    """Seconds for `fill` and `rerun`; the rest is for each event."""
+    """Seconds for `fill`, `load` and `rerun`; the rest is for each event."""
 
     fill: float
+    load: float
     rerun: float
     update: float
     update_changes: float
@@ -65,10 +66,11 @@ def run_once(workload: Workload, points: Floats, checked: bool) -> Run:
     np.testing.assert_array_equal(states[1:], states[:-1])
     if checked:
         exactness.check(model)
+    load = seconds(IncrementalDBSCAN.from_bytes, model.to_bytes())
     reruns = [seconds(dbscan.DBSCAN, points[-window:], eps=eps, min_samples=min_samples)]
     if reruns[0] < 0.5:  # its threads may have been asleep
         reruns.append(seconds(dbscan.DBSCAN, points[-window:], eps=eps, min_samples=min_samples))
-    return Run(median(fills), min(reruns), *results[0], *results[1], results[2][0])
+    return Run(median(fills), load, min(reruns), *results[0], *results[1], results[2][0])
 
 
 def measure() -> Iterator[Row]:
@@ -105,6 +107,12 @@ def fill_rows(runs: dict[str, Run]) -> Iterator[Row]:
     for name, run in runs.items():
         ratio, detail = run.fill / run.rerun, f"{run.fill / WORKLOADS[name].window * 1e6:.2f} µs a point"
         yield Row(f"fill, {name}", f"{ratio:.1f}× the time of `dbscan`", "≤ 4×", ratio <= 4, detail)
+    others = [run for name, run in runs.items() if name != "cover"]  # where `dbscan` is very slow
+    for name in ("fill", "load"):
+        mean = geometric_mean(getattr(run, name) / run.rerun for run in others)
+        yield Row(
+            f"{name}, geometric mean without cover", f"{mean:.2f}× the time of `dbscan`", "≤ 1×", mean <= 1
+        )
     if "quakes" in runs:
         quakes = WORKLOADS["quakes"]
         peer = sklearn.cluster.DBSCAN(quakes.eps, min_samples=quakes.min_samples)

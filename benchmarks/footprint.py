@@ -18,6 +18,18 @@ from incdbscan import IncrementalDBSCAN, SlidingWindow
 WINDOW = 100_000
 FIRST_INSERT = "from incdbscan import IncrementalDBSCAN; IncrementalDBSCAN().insert([[0, 0]])"
 
+PEAK_OF_NOISE = """
+import numpy as np, incdbscan, pathlib, re
+def resident(name):
+    return int(re.search(name + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024
+points = np.random.default_rng(0).random((500_000, 2)) * 1e5
+incdbscan.IncrementalDBSCAN(1, 5).insert(points[:1000])
+pathlib.Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+before = resident("VmRSS")
+incdbscan.IncrementalDBSCAN(1, 5).insert(points)
+print((resident("VmHWM") - before) / len(points))
+"""
+
 
 def mapped_bytes(window: SlidingWindow) -> int:
     """Those of the large tables, which tracemalloc does not see."""
@@ -44,6 +56,11 @@ def memory_rows() -> Iterator[Row]:
         size = max(bytes_after_each(window, np.split(uniform(rng, WINDOW, neighbours), 250))) / WINDOW
         name = f"memory in 2-D, {min(neighbours, WINDOW):,g} neighbours a point"
         yield Row(name, f"{size:.0f} bytes a point", "≤ 400", size <= 400)
+    if sys.platform == "linux":
+        peak = float(subprocess.check_output([sys.executable, "-c", PEAK_OF_NOISE]))
+        yield Row(
+            "peak resident memory, 500,000 noise points", f"{peak:.0f} bytes a point", "≤ 400", peak <= 400
+        )
     turns = (blobs(rng, WINDOW // 5, 2) for _ in range(100))
     sizes = bytes_after_each(SlidingWindow(IncrementalDBSCAN(0.45, 10), WINDOW // 5), turns)
     growth = sizes[-1] / sizes[9]

@@ -13,7 +13,7 @@ from benchmarks.timing import seconds
 from benchmarks.workloads import SEED, blobs
 from incdbscan import IncrementalDBSCAN, SlidingWindow
 
-WINDOW = 100_000
+WINDOW, LARGEST_WINDOW = 100_000, 10_000_000
 LARGEST_CHECKED = 100_000
 
 
@@ -44,7 +44,10 @@ def pushed(name: str, size: int = WINDOW, batch: int = 1000, ids: str = "counted
     calls = [seconds(window.push, points[cut], names[cut], times[cut], scores=scores) for cut in cuts]
     if size <= LARGEST_CHECKED and settings.get("metric") != "cosine":  # scikit-learn has no tree for cosine
         exactness.check(window.model)
-    return describe(name, calls, batch)
+    row = describe(name, calls, batch)
+    if size == LARGEST_WINDOW:
+        return row._replace(target="slowest ≤ 10× p99", met=bool(max(calls) <= 10 * np.percentile(calls, 99)))
+    return row
 
 
 def on_a_full_model() -> Iterator[Row]:
@@ -56,6 +59,7 @@ def on_a_full_model() -> Iterator[Row]:
         yield describe(f"`{query.__name__}`", calls, 1000, "a row")
     for read in (model.labels, model.neighbour_counts):
         yield describe(f"`{read.__name__}`", [seconds(read, batch) for batch in ids], 1000, "a row")
+    yield describe("`clusters`", [seconds(model.clusters) for _ in range(5)], WINDOW, "a point")
     with tempfile.TemporaryDirectory() as folder:
         for name, action in (("save", model.save), ("load", model.load)):
             calls = [seconds(action, Path(folder, "model")) for _ in range(5)]
@@ -63,9 +67,16 @@ def on_a_full_model() -> Iterator[Row]:
     yield describe("deletes in random order", [seconds(model.delete, batch) for batch in ids], 1000)
 
 
+def members_of_each(clusters: int) -> Row:
+    model = IncrementalDBSCAN(1, 2)
+    model.insert(np.repeat(np.arange(clusters) * 5.0, 3)[:, None])
+    calls = [seconds(model.members, label) for label in model.clusters()]
+    return describe(f"`members` of each of {clusters:,} clusters", calls, 1, "a cluster")
+
+
 def measure() -> Iterator[Row]:
     yield pushed("`push`: blobs, window 100,000")
-    for size in (1000, 10_000_000):
+    for size in (1000, LARGEST_WINDOW):
         yield pushed(f"window {size:,}", size=size)
     for batch in (1, 10, 100_000):
         yield pushed(f"batches of {batch:,}", batch=batch)
@@ -86,3 +97,4 @@ def measure() -> Iterator[Row]:
     yield pushed("`min_samples` 2", min_samples=2, eps=0.09)
     yield pushed("`min_samples` 400", min_samples=400, eps=1.26)
     yield from on_a_full_model()
+    yield from map(members_of_each, (2000, 200_000))

@@ -48,9 +48,23 @@ def event_seconds(points: Floats, eps: float, index: str) -> float:
     return stream(pusher(model, WINDOW), points, WINDOW, BATCH)[0]
 
 
+def after_a_shift() -> Row:
+    """A feature jumps so far that float32 cannot hold both sides around one origin."""
+    points = np.random.default_rng(SEED).normal(size=(3 * WINDOW, 64))
+    times = []
+    for shift in (0, 1e4):
+        points[WINDOW:, 0] += shift
+        model = IncrementalDBSCAN(8, 5)
+        model.insert(points[:WINDOW])
+        times.append(stream(pusher(model, WINDOW), points, WINDOW, BATCH)[0])
+    detail = f"{times[1] * 1e6:.0f} µs an event against {times[0] * 1e6:.0f}"
+    return Row("64-D, one feature shifts by 10⁴", f"{times[1] / times[0]:.2f}× no shift", detail=detail)
+
+
 def measure() -> Iterator[Row]:
     yield from utterances.measure()
     yield beside_the_product()
+    yield after_a_shift()
     for dimensions, spanned in (
         (2, 2),
         (5, 5),
