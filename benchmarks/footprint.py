@@ -50,6 +50,7 @@ def bytes_after_each(window: SlidingWindow, batches: Iterable[Floats]) -> list[i
 
 
 def memory_rows() -> Iterator[Row]:
+    IncrementalDBSCAN().insert([[0, 0]])  # so that loading the engine is not counted
     rng = np.random.default_rng(SEED)
     for neighbours in (0.01, 5.7, 13, 500, 1e6):
         window = SlidingWindow(IncrementalDBSCAN(1, 5), WINDOW)

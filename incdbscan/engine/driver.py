@@ -122,7 +122,7 @@ class Driver:
         self, batch: CheckedRows, window_size: int | None, scoring: int, interrupt: HeldInterrupt
     ) -> Outcome:
         """Apply the batch as one step or, given a window size, as a step for each row."""
-        if window_size is None:
+        if window_size is None and not self._metric.function:
             batch = batch.ordered_by_place(self._metric.reach)
         self._prepare(batch, window_size)
         rows, stop, pushing = len(batch.codes), 0, window_size is not None

@@ -35,7 +35,7 @@ def _mapped_size(size: int) -> int:
 def _map(size: int) -> mmap.mmap | None:
     pages = None
     if size >= LARGE_TABLE and sys.platform == "linux":
-        with contextlib.suppress(OSError):  # either call is only for speed
+        with contextlib.suppress(OSError, AttributeError):  # not every build has huge pages
             pages = mmap.mmap(-1, _mapped_size(size), mmap.MAP_PRIVATE)
             pages.madvise(mmap.MADV_HUGEPAGE)
     return pages

@@ -12,12 +12,12 @@ from tests.library.second_opinion import assert_agrees
 from tests.library.test_histories import check_output, check_state, start
 
 
-@pytest.mark.parametrize("name", ["line", "grid", "offset", "chebyshev", "geo", "12-D", "own metric"])
+@pytest.mark.parametrize("name", ["line", "grid", "offset", "chebyshev", "geo", "12-D"])
 def test_ordered_steps_match_the_oracle(name, monkeypatch):
     monkeypatch.setattr(ordering, "FEWEST_ROWS", 8)
     monkeypatch.setattr(storage, "LONG_LOG", 8)
     world, rng, oracle, models, as_id, _ = start(name, 0)
-    rows, outputs = 15 if callable(world.metric) else 50, []
+    rows, outputs = 50, []
     for step in range(6):
         X, weights = world.draw(rng, rows), rng.integers(1, 3, rows)
         ids = list(map(as_id, rng.choice(3 * rows, rows, replace=step == 3)))

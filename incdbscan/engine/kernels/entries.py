@@ -42,6 +42,7 @@ def insert_row(engine: Engine, row: int) -> bool:
 
 @inline
 def callers_row(engine: Engine, row: int) -> int:
+    """For a row of `batch.places`. Beyond the last, it is that of the last."""
     batch = engine.batch
     row = min(row, len(batch.ids) - 1)
     return batch.order[row] if len(batch.order) else row
