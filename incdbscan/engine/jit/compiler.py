@@ -68,7 +68,6 @@ def _signature(function: Callable[..., Any]) -> Any:
 
 
 def _compile(function: Any, module: Any, **options: bool) -> Any:
-    """Compile into an LLVM module, or into a new one if that is None."""
     flags, signature = compiler.Flags(), _signature(function)
     for name, value in {"nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, **options}.items():
         setattr(flags, name, value)
@@ -81,6 +80,22 @@ def _compile(function: Any, module: Any, **options: bool) -> Any:
     except errors.NumbaError as error:
         cause = str(error).partition("\n")[2] if str(error).startswith("Failed in") else str(error)
         raise KernelError(f"the kernel {function.__name__} does not compile: {cause}") from None
+
+
+def _new_module(name: str) -> Any:
+    """It is optimised only as a whole, and drops each kernel that all its callers have inlined."""
+    module = cpu_target.target_context.codegen().create_library(name)
+    optimise = module._optimize_final_module
+
+    def hide_kernels_and_optimise() -> None:
+        for descriptor in _lowered.get(module, {}).values():
+            module._final_module.get_function(descriptor.llvm_func_name).linkage = "internal"
+        optimise()
+
+    module._optimize_final_module = hide_kernels_and_optimise
+    module._optimize_functions = lambda _: None
+    module.enable_object_caching()
+    return module
 
 
 def _lower(context: Any, function: Callable[..., Any], always_inline: bool = False) -> Any:
@@ -157,9 +172,9 @@ def _link_shared_kernels() -> None:
 def _load(function: Callable[..., Result]) -> Callable[..., Result]:
     def compile_it() -> Any:
         _announce()
-        return _compile(function, None, release_gil=True)
+        cpu_target.target_context.refresh()  # which takes longer than all loading from the cache
+        return _compile(function, _new_module(function.__name__), release_gil=True)
 
-    cpu_target.target_context.refresh()
     result = fetch_or_compile(function, compile_it)
     _loaded.append(result)
     return result.entry_point

@@ -2,17 +2,15 @@
 
 import math
 
-from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel, prefetch
+from incdbscan.engine.jit import Table, UInt8, entry, inline, kernel, prefetch, shared
 from incdbscan.engine.kernels import point_table, summaries, update, window
 from incdbscan.engine.kernels.change_log import label_of
 from incdbscan.engine.kernels.containers import NONE, reserve, row_of
 from incdbscan.engine.kernels.index_choice import choose_source
 from incdbscan.engine.kernels.nearest import core_distance, outlier_score
-from incdbscan.engine.kernels.queries import exact_count, nearest_label
+from incdbscan.engine.kernels.queries import exact_count, find_neighbours, nearest_label
 from incdbscan.engine.kernels.reclustering import recall_former
-from incdbscan.engine.kernels.scans import find_members
-from incdbscan.engine.kernels.sources import EVERY, find_near_probe
-from incdbscan.engine.kernels.space import aim_at_row, distance_to
+from incdbscan.engine.kernels.space import aim_at_row
 from incdbscan.engine.kernels.state import ABSENT, NOISE, PREFETCHED, Engine, FormerState, current_key
 from incdbscan.engine.kernels.step_delta import component_of
 from incdbscan.engine.kernels.time_heap import add_time
@@ -85,7 +83,7 @@ def is_skipped(engine: Engine, row: int, deletes: bool) -> bool:
     return len(engine.batch.times) > 0 and engine.batch.times[row] <= current_key(engine).horizon
 
 
-@inline
+@shared
 def push_rows(
     engine: Engine, stop: int, deletes: Table[bool], scoring: int, roles: Table[UInt8], scores: Table[float]
 ) -> bool:
@@ -221,14 +219,7 @@ def summarise(engine: Engine, components: Table[int], figures: Table[float], exa
 def list_neighbours(engine: Engine, place: Table[float], points: Table[int], distances: Table[float]) -> int:
     """Returns how many there are."""
     aim_at_row(engine.space, place, 0)
-    find_near_probe(engine)
-    count = 0
-    for hit in range(engine.hits.size):
-        for index in range(find_members(engine, engine.groups[engine.hits.items[hit]], EVERY, False)):
-            points[count] = engine.found.items[index]
-            distances[count] = distance_to(engine, engine.points[points[count]].slot)
-            count += 1
-    return count
+    return find_neighbours(engine, points, distances)
 
 
 @entry

@@ -1,14 +1,14 @@
 """Questions about the probe that change no clustering."""
 
-from incdbscan.engine.jit import LANES, count_lanes, first_lane, inline, kernel, lane, shared, spread
+from incdbscan.engine.jit import LANES, Table, count_lanes, first_lane, inline, kernel, lane, shared, spread
 from incdbscan.engine.kernels.change_log import label_of, old_label
 from incdbscan.engine.kernels.containers import NONE
 from incdbscan.engine.kernels.nearest_core import nearest_hit_core
 from incdbscan.engine.kernels.rtree import low_index
-from incdbscan.engine.kernels.scans import core_near_probe, near_lanes
+from incdbscan.engine.kernels.scans import core_near_probe, find_members, near_lanes
 from incdbscan.engine.kernels.slabs import end_block, first_block
-from incdbscan.engine.kernels.sources import ROUNDING_MARGIN, find_near_probe
-from incdbscan.engine.kernels.space import add_axis, distance_in, take_root
+from incdbscan.engine.kernels.sources import EVERY, ROUNDING_MARGIN, find_near_probe
+from incdbscan.engine.kernels.space import add_axis, distance_in, distance_to, take_root
 from incdbscan.engine.kernels.state import TREE, Engine, Group, current_key
 
 
@@ -64,3 +64,16 @@ def nearest_label(engine: Engine) -> int:
                 return label_of(engine, nearest_hit_core(engine, NONE, engine.space.limit))
             component = group.component
     return old_label(engine, component)
+
+
+@shared
+def find_neighbours(engine: Engine, points: Table[int], distances: Table[float]) -> int:
+    """Returns how many there are."""
+    find_near_probe(engine)
+    count = 0
+    for hit in range(engine.hits.size):
+        for index in range(find_members(engine, engine.groups[engine.hits.items[hit]], EVERY, False)):
+            points[count] = engine.found.items[index]
+            distances[count] = distance_to(engine, engine.points[points[count]].slot)
+            count += 1
+    return count
