@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.neighbors import KDTree
 
 from incdbscan import IncrementalDBSCAN, SlidingWindow, Stream
 from incdbscan.engine.indexes import brute
@@ -47,6 +48,10 @@ def test_the_projection_follows_data_that_moves_and_turns():
         projection = index_of(window.model)._projection
         assert projection.axes.shape[1] == 6
         assert np.abs(projection.origin - shift).max() < 1
+    window.delete(window.model.ids[:1000])
+    queries = window.model.points()[:60] + rng.normal(size=(60, 96)) * np.geomspace(1e-3, 1e3, 60)[:, None]
+    distances = KDTree(window.model.points()).query(queries, 4)[0][:, -1]
+    np.testing.assert_allclose(window.model.outlier_scores(queries), distances)
 
 
 def test_a_crowd_forms_groups():

@@ -1,6 +1,7 @@
 """Euclidean candidates from one float32 matrix product for many rows. The engine rechecks them in float64."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from incdbscan.engine.arrays import Floats, Ints
 from incdbscan.engine.indexes.projection import (
     LARGEST_SAMPLE,
     PRODUCT_NANOSECONDS,
+    SAMPLE_PROBES,
     Projection,
     Singles,
     as_probes,
@@ -26,6 +28,7 @@ GRID_STEPS = 64  # on each axis, at least, between two places that lie eps apart
 FARTHEST_STEP = 2.0**62
 SHORTEST_REACH = 1e-9  # its square is far above what float32 loses to underflow
 MOST_PATIENCE = 32  # searches take up to so many times as long as the fits between them
+SAMPLE_STRIDE = 32
 NEAREST_SURPLUS = 8  # the order along a few axes is only roughly the true one
 
 
@@ -55,6 +58,7 @@ class BruteIndex:
         self._slots: dict[int, int] = {}  # by group
         self._free: list[int] = []
         self._used = 0
+        self._reaches = deque([1.0], SAMPLE_PROBES)  # of the last searches; scores look far beyond eps
         self._nanoseconds_since_fit, self._patience = 0.0, 1
 
     def __len__(self) -> int:
@@ -71,20 +75,18 @@ class BruteIndex:
             self._radii = np.pad(self._radii, (0, more), constant_values=np.nan)
         return slots
 
-    def _live_slots(self) -> Ints:
-        return np.flatnonzero(self._radii >= 0)
-
     def _refit_if_due(self) -> None:
         """Due by the work done since the last fit, so it comes sooner when the projection has gone stale."""
         fit_nanoseconds = self._dimensions * (8 * len(self) + 60 * min(len(self), LARGEST_SAMPLE)) + 1e6
         if not len(self) or self._nanoseconds_since_fit < self._patience * fit_nanoseconds:
             return
-        self._nanoseconds_since_fit, self._patience = 0.0, min(2 * self._patience, MOST_PATIENCE)
-        live = self._live_slots()
+        live = np.flatnonzero(self._radii >= 0)
         sample = self._centres_of(self._groups[np.random.default_rng(0).permutation(live)[:LARGEST_SAMPLE]])
         self._projection = projection = fit_projection(
-            sample, self._eps, len(live), self._recheck_nanoseconds
+            sample, self._eps, len(live), self._reaches, self._recheck_nanoseconds
         )
+        self._nanoseconds_since_fit = 0.0
+        self._patience = MOST_PATIENCE if projection.axes is None else min(2 * self._patience, MOST_PATIENCE)
         self._centres = np.zeros((projection.width, len(self._radii)), np.float32)
         for slots in np.array_split(live, len(live) // 128 + 1):
             self._centres[:, slots] = projection.as_centres(self._centres_of(self._groups[slots])).T
@@ -138,17 +140,26 @@ class BruteIndex:
         probes, row = (self._measure(probe[None]), 0) if row < 0 else (self._prepared, row)
         return probes.to_slots[row], probes.cells[row]
 
+    def _slots_within(self, squares: Singles, reach: float) -> Ints:
+        slots = np.empty(len(squares), np.int64)
+        return slots[: list_within(squares, self._radii, reach, slots)]
+
     def search(self, probe: Floats, row: int, reach: float) -> Ints:
         (squares, cell), reach = self._look_up(probe, row), max(reach / self._eps, SHORTEST_REACH)
-        slots = np.empty(len(squares), np.int64)
-        passed = list_within(squares, self._radii, reach, slots)
-        self._nanoseconds_since_fit += passed * self._recheck_nanoseconds
+        slots = self._slots_within(squares, reach)
+        self._nanoseconds_since_fit += len(slots) * self._recheck_nanoseconds
+        self._reaches.append(reach)
         steps = self._eps * self._grid_scale
-        kept = recheck(self._cells.ravel(), cell, steps, self._radii, reach, slots[:passed])
+        kept = recheck(self._cells.ravel(), cell, steps, self._radii, reach, slots)
         return self._groups[slots[:kept]]
 
     def nearest(self, probe: Floats, row: int, count: int) -> Ints:
-        live, count = self._live_slots(), count * NEAREST_SURPLUS
-        if len(live) > count:
-            live = live[np.argpartition(self._look_up(probe, row)[0][live], count)[:count]]
-        return self._groups[live]
+        """Ranking all slots would be slow, so a sample of them gives a bound first."""
+        squares, count = self._look_up(probe, row)[0], count * NEAREST_SURPLUS
+        sample = squares[::SAMPLE_STRIDE][self._radii[: len(squares) : SAMPLE_STRIDE] >= 0]
+        rank = count // SAMPLE_STRIDE + 2
+        reach = math.sqrt(max(np.partition(sample, rank)[rank], 0)) if rank < len(sample) else math.inf
+        slots = self._slots_within(squares, reach)
+        if len(slots) > count:
+            slots = slots[np.argpartition(squares[slots], count)[:count]]
+        return self._groups[slots]

@@ -3,6 +3,7 @@
 They never exceed the true ones, whatever the axes and the origin are. So those affect only speed.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,12 +73,14 @@ def _principal_axes(rows: Floats, count: int) -> Floats:
     return axes
 
 
-def _share_passing(projected: Floats, full_squares: Floats) -> float:
+def _share_passing(projected: Floats, full_squares: Floats, limits: Floats) -> float:
     centres = _extended(projected, full_squares)
-    return float(np.mean(as_probes(centres[:SAMPLE_PROBES]) @ centres[SAMPLE_PROBES:].T <= 1))
+    return float(np.mean(as_probes(centres[:SAMPLE_PROBES]) @ centres[SAMPLE_PROBES:].T <= limits))
 
 
-def fit_projection(sample: Floats, eps: float, groups: int, recheck_nanoseconds: float) -> Projection:
+def fit_projection(
+    sample: Floats, eps: float, groups: int, reaches: Sequence[float], recheck_nanoseconds: float
+) -> Projection:
     """The one under which a search costs least: each axis costs its product, and saves some rechecks."""
     plain, dimensions = Projection(eps, np.median(sample[:SAMPLE_PROBES], axis=0)), sample.shape[1]
     counts = [count for count in AXIS_COUNTS if count <= dimensions // 2]
@@ -85,12 +88,15 @@ def fit_projection(sample: Floats, eps: float, groups: int, recheck_nanoseconds:
         return plain
     rows = plain.scaled(sample)
     axes, squares = _principal_axes(rows - rows.mean(axis=0), counts[-1]), _squares(rows)
-    projected = rows @ axes
+    projected, limits = rows @ axes, np.resize(np.minimum(reaches, FARTHEST), (SAMPLE_PROBES, 1)) ** 2
     costs = [
         count * PRODUCT_NANOSECONDS * (1 + 2 * dimensions / groups)
-        + _share_passing(projected[:, :count], squares) * recheck_nanoseconds
+        + _share_passing(projected[:, :count], squares, limits) * recheck_nanoseconds
         for count in counts
     ]
-    if min(costs) > dimensions * PRODUCT_NANOSECONDS + _share_passing(rows, squares) * recheck_nanoseconds:
+    plain_cost = (
+        dimensions * PRODUCT_NANOSECONDS + _share_passing(rows, squares, limits) * recheck_nanoseconds
+    )
+    if plain_cost < min(costs):
         return plain
     return plain._replace(axes=axes[:, : counts[np.argmin(costs)]].copy())
