@@ -23,7 +23,7 @@ from incdbscan import IncrementalDBSCAN, SlidingWindow
 from incdbscan.stream import Settings
 
 ROUNDS = 3
-TARGET = 3.0
+TARGET = 2.0
 WINDOW = 100_000
 
 

@@ -1,7 +1,6 @@
 """`incdbscan run`: the live service."""
 
 import gc
-import sys
 from contextlib import nullcontext
 from typing import Any
 
@@ -14,8 +13,7 @@ from consumers.cli.signals import on_first_signal
 from consumers.cli.values import DURATION, MOMENT
 from consumers.kafka.job import Job
 
-COLLECT_AFTER_OBJECTS = 100_000
-SWITCH_SECONDS = 0.0005
+COLLECT_AFTER_OBJECTS = 100_000  # a batch is many short-lived objects with no cycles
 
 
 @command
@@ -78,19 +76,13 @@ def run(metrics_host: str, metrics_port: int | None, log_level: str, **arguments
     registry = registry_from(arguments)
     job = _job(**arguments, registry=registry)
     start_logging(log_level)
-    _tune_interpreter()
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     metrics = Metrics()
     worker = Worker(connection, job, metrics)
     on_first_signal(worker.stop)
     checks = {"/live": worker.why_not_live, "/ready": worker.why_not_ready}
     with serving(metrics_host, metrics_port, metrics.registry, checks) if metrics_port else nullcontext():
         worker.run()
-
-
-def _tune_interpreter() -> None:
-    """A batch is many short-lived objects with no cycles, and several threads that take turns at the GIL."""
-    gc.set_threshold(COLLECT_AFTER_OBJECTS)
-    sys.setswitchinterval(float(__import__("os").environ.get("SW", SWITCH_SECONDS)))
 
 
 def _job(alerts: str | None, dead_letters: str | None, state_topic: str | None, **given: Any) -> Job:

@@ -20,6 +20,7 @@ Object = dict[str, Any]
 
 WHOLE_OBJECT = "\0"  # as a column's name: the object's own text
 CHUNK_BYTES = 1 << 22
+CHUNK_BYTES_A_FIELD = 1 << 14  # each column of a chunk has a fixed cost
 SAMPLE_OBJECTS = 1000
 BATCH_OBJECTS = 8000
 MAX_NAME_LENGTH = 300  # which bounds the depth of the search for names
@@ -107,7 +108,7 @@ class JsonFile(Format):
 
     def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
         start, fields = 0, wanted._replace(names=tuple(name for name in wanted.names if name != WHOLE_OBJECT))
-        for texts in self._texts():
+        for texts in self._texts(max(CHUNK_BYTES, CHUNK_BYTES_A_FIELD * len(wanted.names))):
             objects, flaws = parse_objects(texts)
             usable = np.ones(len(texts), np.bool_)
             usable[list(flaws)] = False
@@ -124,10 +125,10 @@ class JsonFile(Format):
     def place(self, row: int) -> str:
         return f"{self._unit} {row + 1}"
 
-    def _texts(self) -> Iterator[list[bytes]]:
+    def _texts(self, chunk_bytes: int = CHUNK_BYTES) -> Iterator[list[bytes]]:
         if self._unit == "line":
             with self._path.open("rb") as file:
-                yield from iter(lambda: file.readlines(CHUNK_BYTES), [])
+                yield from iter(lambda: file.readlines(chunk_bytes), [])
         else:
             yield from self._elements() if self._unit == "object" else self._features()
 

@@ -5,7 +5,7 @@ import gzip
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -41,10 +41,17 @@ def open_records(path: AnyPath | None) -> Iterator[Callable[[Records], None]]:
             schemas[:] = [records.schema] if write_rows else []
             for piece in records.pieces() if len(records) else ():
                 write_rows(piece.to_arrow()) if write_rows else stream.write(piece.to_json_lines())
+            _start_syncing(stream)
 
         yield write
         if write_rows and schemas:
             write_rows(schemas[0].empty_table())  # a file with no records has its columns too
+
+
+def _start_syncing(stream: IO[bytes]) -> None:
+    """Linux then writes to the disk in the background, which shortens the wait at the end."""
+    with suppress(AttributeError, OSError):  # another system, or no file
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def write_table(path: AnyPath | None, table: pa.Table) -> None:

@@ -32,7 +32,7 @@ from incdbscan.stream.stepper import Stepper
 from incdbscan.stream.texts import Texts
 from incdbscan.stream.validation import WallClock
 
-REPLAY_RECORDS = 1 << 17
+REPLAY_RECORDS = 1 << 15
 
 
 class Stream:
