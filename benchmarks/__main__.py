@@ -8,6 +8,7 @@ import incdbscan
 
 NAMES = (
     "engine",
+    "released",
     "single_calls",
     "wide",
     "footprint",
