@@ -1,4 +1,4 @@
-"""This checkout beside version 0.1.0, which is taken from git. The two take turns, each in its own process."""
+"""This checkout beside version 0.1.0, which is taken from git. They take turns, each in its own process."""
 
 import json
 import os

@@ -52,20 +52,8 @@ class LivePoints:
             return {ALL_KEYS: {"events": stats.steps, "noise alerts": stats.alerts["noise"]}}
         figures = {"events": stats.steps, "points": stats.points, "clusters": stats.clusters}
         totals = {ALL_KEYS: figures | {"noise": stats.noise}}
-        for table in (self._own, self._all)[not self._key :] if self._keyed else ():
-            table = pa.table(
-                {"key": table["key"], "label": table["label"], "noise": pc.less(table["label"], 0)}
-            )
-            counts = [([], "count_all"), ("label", "count_distinct"), ("noise", "sum")]
-            groups = (
-                table.group_by("key")
-                .aggregate(counts)
-                .sort_by([("count_all", "descending"), ("key", "ascending")])
-            )
-            for row in groups.slice(0, MAX_KEYS).to_pylist():
-                points, noise = row["count_all"], row["noise_sum"]
-                clusters = row["label_count_distinct"] - bool(noise)
-                totals[row["key"]] = {"points": points, "clusters": clusters, "noise": noise}
+        if self._keyed:
+            totals |= _totals_by_key(self._all) | (_totals_by_key(self._own) if self._key else {})
         return totals
 
     def summaries(self, most: int) -> list[Record]:
@@ -128,6 +116,19 @@ class LivePoints:
         if self._axes.kind == "map":
             gaps[:, 0] = ((gaps[:, 0] + 180) % 360 - 180) * math.cos(math.radians(place[1]))
         return _lowest(np.hypot(gaps[:, 0], gaps[:, 1] * (self._axes.aspect or 1)), POINTS_A_KEY)
+
+
+def _totals_by_key(points: pa.Table) -> dict[str, dict[str, int]]:
+    table = points.select(["key", "label"]).append_column("noise", pc.less(points["label"], 0))
+    groups = table.group_by("key").aggregate(
+        [([], "count_all"), ("label", "count_distinct"), ("noise", "sum")]
+    )
+    largest = groups.sort_by([("count_all", "descending"), ("key", "ascending")]).slice(0, MAX_KEYS)
+    columns = largest.select(["key", "count_all", "label_count_distinct", "noise_sum"]).to_pydict().values()
+    return {
+        key: {"points": count, "clusters": labels - bool(noise), "noise": noise}
+        for key, count, labels, noise in zip(*columns, strict=True)
+    }
 
 
 def _lowest(ranks: Floats, count: int) -> Ints:

@@ -1,9 +1,11 @@
 """Records as they are read back from a topic, to which anybody may have written."""
 
 import math
-from typing import Literal, TypeVar
+from contextlib import suppress
+from typing import Literal
 
 import msgspec
+import numpy as np
 
 from consumers.web.scene import ALL_KEYS, Axes, Record
 
@@ -11,14 +13,14 @@ Values = dict[str, float] | None
 
 
 class Summary(msgspec.Struct):
-    """What a scene needs at hand."""
+    """What the server itself reads of one."""
 
     type: Literal["summary"]
     label: int
     size: int
-    cores: int
     key: str = ALL_KEYS
     time: str | None = None
+    centroid: Values = None
 
 
 class Alert(msgspec.Struct):
@@ -30,15 +32,13 @@ class Alert(msgspec.Struct):
     values: Values = None
 
 
-Kind = TypeVar("Kind", Summary, Alert)
-
-
-def decoded(text: bytes, kind: type[Kind]) -> Kind | None:
+def decoded(text: bytes, kind: type[Summary | Alert]) -> Record | None:
     """None for anything else."""
     try:
-        return msgspec.json.decode(text, type=kind)
+        msgspec.convert(record := msgspec.json.decode(text, type=Record), kind)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         return None
+    return record
 
 
 def axes_of(record: Record, geographic: bool) -> Axes:
@@ -57,12 +57,9 @@ def _degrees(summary: Record, names: list[str]) -> float | None:
 
     An outline starts at its leftmost corner. That has the first feature's low, unless x is a longitude.
     """
-    if "outline" not in summary:
-        return None
-    corner = summary["outline"]["coordinates"]
-    while isinstance(corner[0], list):
-        corner = corner[0]
-    low, high = summary["bounds"][names[0]]
-    if corner[0] == low:
-        return None
-    return 1.0 if low - 1e-9 <= corner[1] <= high + 1e-9 else math.degrees(1)
+    with suppress(LookupError, TypeError, ValueError):  # it has no outline
+        x, y = np.ravel(summary["outline"]["coordinates"])[:2].tolist()
+        low, high = summary["bounds"][names[0]]
+        if x != low:
+            return 1.0 if low - 1e-9 <= y <= high + 1e-9 else math.degrees(1)
+    return None

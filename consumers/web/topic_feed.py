@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
+from typing import NamedTuple
 
 import msgspec
 
@@ -31,6 +32,13 @@ from incdbscan import InputError
 ALERT_BACKLOG = 100_000  # messages
 MAX_TABLE_BYTES = 2**28
 MOMENT_SECONDS = 1  # between two pages whose scenes are kept
+
+
+class Cluster(NamedTuple):
+    key: str
+    size: int
+    time: str | None
+    text: bytes  # its whole summary
 
 
 class TopicFeed:
@@ -67,7 +75,7 @@ class TopicFeed:
 
     def _clear_table(self) -> None:
         with self.lock:
-            self._clusters: dict[bytes, tuple[Summary, bytes]] = {}
+            self._clusters: dict[bytes, Cluster] = {}
             self._table_bytes, self._left_out = 0, ""
             self.version += 1
 
@@ -79,7 +87,8 @@ class TopicFeed:
     def _take_summaries(self, messages: Messages) -> None:
         with self.lock:
             for name, text in zip(messages.keys, messages.values, strict=True):
-                self._table_bytes -= len(self._clusters.pop(name, (None, b""))[1])
+                if former := self._clusters.pop(name, None):
+                    self._table_bytes -= len(former.text)
                 if text is None:
                     continue
                 if (summary := decoded(text, Summary)) is None:
@@ -90,15 +99,17 @@ class TopicFeed:
                     self._left_out = f"the table is over {MAX_TABLE_BYTES >> 20} MiB, so clusters are missing"
                 else:
                     if not self._clusters:
-                        self._axes = axes_of(msgspec.json.decode(text), self._geographic)
-                    self._clusters[name] = summary, text
+                        self._axes = axes_of(summary, self._geographic)
+                    self._clusters[name] = Cluster(
+                        summary.get("key", ALL_KEYS), summary["size"], summary.get("time"), text
+                    )
                     self._table_bytes += len(text)
             self._note_change(messages)
 
     def _take_alerts(self, messages: Messages) -> None:
         """The topic may be the service's whole output."""
-        texts = [text for text in messages.values if text and b'"alert"' in text and decoded(text, Alert)]
-        alerts: list[Record] = list(map(msgspec.json.decode, texts))
+        texts = (text for text in messages.values if text and b'"alert"' in text)
+        alerts = [alert for text in texts if (alert := decoded(text, Alert))]
         with self.lock:
             placed = next((alert for alert in alerts if alert.get("values")), None)
             if placed and self._axes.kind == "sizes":
@@ -130,27 +141,27 @@ class TopicFeed:
         return self._geographic or self._axes.kind == "map"
 
     def summaries(self) -> list[Record]:
-        return [msgspec.json.decode(text) for _, text in self._clusters.values()]
+        return [msgspec.json.decode(cluster.text) for cluster in self._clusters.values()]
 
     def scene(self, key: str, room: Room = LIVE_ROOM) -> Scene:
-        own = [pair for pair in self._clusters.values() if key in (ALL_KEYS, pair[0].key)]
-        largest = heapq.nlargest(room.clusters, own, key=lambda pair: pair[0].size)
+        own = [cluster for cluster in self._clusters.values() if key in (ALL_KEYS, cluster.key)]
+        largest = heapq.nlargest(room.clusters, own, key=lambda cluster: cluster.size)
         alerts = self.alerts.latest(key)
-        times = [*(summary.time for summary, _ in own), *(alert.get("time") for alert in alerts)]
+        times = [*(cluster.time for cluster in own), *(alert.get("time") for alert in alerts)]
         return Scene(
             self._axes,
             max(filter(None, times), default=None),
-            self._totals(key),
-            [msgspec.Raw(text) for _, text in largest],
+            self._totals(key) if self._table else {ALL_KEYS: {}},
+            [msgspec.Raw(cluster.text) for cluster in largest],
             [alert for alert in alerts if alert["kind"] == "noise"][:MAX_MARKED_ALERTS],
         )
 
     def _totals(self, key: str) -> dict[str, dict[str, int]]:
         clusters: Counter[str] = Counter()
         points: Counter[str] = Counter()
-        for summary, _ in self._clusters.values():
-            for name in {ALL_KEYS, summary.key}:
+        for cluster in self._clusters.values():
+            for name in {ALL_KEYS, cluster.key}:
                 clusters[name] += 1
-                points[name] += summary.size
+                points[name] += cluster.size
         keys = [ALL_KEYS, key, *(name for name, _ in points.most_common(MAX_KEYS))]
         return {name: {"clusters": clusters[name], "clustered points": points[name]} for name in keys}

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 MOST_PACKED_CHANGES = 128
 CHANGE_BYTES = ctypes.sizeof(Change)
-UNUSABLE = object()
+UNUSABLE = object()  # as a row or an id
 FLOAT = np.dtype(np.float64)
 PLAIN_NUMBERS = frozenset({float, int, np.float64})
 
@@ -52,24 +52,18 @@ class ShortPath:
             storage.lengthen(name, length)
         storage.view("bounds")[:] = clustering.metric.bounds(width)
         self._row, self._addresses = storage.root, (driver.storage.address, storage.address)
-        self._given, self._roles, self._scores = (
-            storage.view(name).data for name in ("given", "roles", "scores")
-        )
-        self._changes, self._codes = (
-            storage.view("changes").view(np.uint8).data,
-            storage.view("changes")["id"],
-        )
-        self._pack, self._push_one, self._answer_one = (
-            struct.Struct(f"{width}d").pack_into,
-            push_one.load(),
-            answer_one.load(),
-        )
+        self._given: Any = storage.view("given").data
+        self._roles, self._scores = storage.view("roles").data, storage.view("scores").data
+        self._changes = storage.view("changes").view(np.uint8).data
+        self._codes = storage.view("changes")["id"]
+        self._pack = struct.Struct(f"{width}d").pack_into
+        self._push_one, self._answer_one = push_one.load(), answer_one.load()
         self._calls_back = driver.bridge.may_be_called
 
     def _read(self, x: Any) -> bool:
         try:
             if type(x) is np.ndarray:
-                self._given[:] = x if x.dtype is FLOAT else x.astype(FLOAT, casting="safe")  # type: ignore[call-overload]
+                self._given[:] = x if x.dtype is FLOAT else x.astype(FLOAT, casting="safe")
             elif type(x) in (list, tuple) and PLAIN_NUMBERS.issuperset(map(type, x)):
                 self._pack(self._given, 0, *x)
             else:
@@ -99,21 +93,17 @@ class ShortPath:
                     return None
                 self._storage.view("times")[:], self._storage.view("horizons")[:] = times.keys, times.horizons
             engine, row = self._addresses
-            call, self._row.phase = (
-                (engine, row, code, deletes, times is not None, window_size or LATEST, scoring),
-                NEW,
-            )
+            call = engine, row, code, deletes, times is not None, window_size or LATEST, scoring
+            self._row.phase, pushing = NEW, window_size is not None
             # Holding Ctrl-C back would double the time. Instead, a step that it cuts short is finished.
             try:
                 outcome = WANTS_ROOM if self._calls_back else self._push_one(*call)
-                return self._result(clustering, call, outcome, window_size is not None)
+                return self._result(clustering, call, outcome, pushing)
             except BaseException as error:
                 if clustering.mid_step or self._row.phase == NEW:
                     raise
                 clustering.mid_step = True
-                raise interruption(
-                    error, self._result(clustering, call, WANTS_ROOM, window_size is not None)
-                ) from None
+                raise interruption(error, self._finish(clustering, call, pushing)) from None
 
     def _result(
         self, clustering: "Clustering", call: tuple[Any, ...], outcome: int, pushing: bool

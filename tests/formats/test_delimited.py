@@ -105,7 +105,7 @@ def test_a_bad_row_stops_the_run_or_is_counted(tmp_path, content, message):
         ("x,y,y\n1,2,3\n", "2 columns named 'y'"),
         ("1.5,2\n3,4\n", "has no header"),
         ("a,b\n1,2\n", "no column 'x'; its columns are 'a', 'b'"),
-        (gzip.compress(b"x,y\n" + b"1,2\n" * 1000)[:-9], "damaged or cut gzip"),
+        (gzip.compress(b"x,y\n" + b"1,2\n" * 1000, mtime=0)[:-9], "damaged or cut gzip"),
         (b"PK\x03\x04rest", "damaged or cut zip"),
         (b"PAR1 and no more", "cannot read"),
         (b"\x7fELF\0\0", "is not CSV"),

@@ -82,7 +82,11 @@ def test_a_table_that_goes_away_is_stale_until_it_is_back(client, topic):
     reference.process(stream(300, keys=2))
     summaries = [each | {"site": each["key"]} for each in reference.summaries()][:1]
     ensure_topic(client, topic, 1, COMPACTED)
-    publish(client, topic, [*summaries, b"no summary", b"[" * 100_000])
+    publish(
+        client,
+        topic,
+        [*summaries, b"no summary", b"[" * 100_000, b'{"type":"summary","label":0,"size":1,"x":1e999}'],
+    )
     with following(feed := TopicFeed(client.connection, topic, None, False)):
         wait_until(lambda: feed.status().state == "live")
         assert feed.summaries() == summaries and "no summaries" in feed.status().detail

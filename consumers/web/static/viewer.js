@@ -11,7 +11,8 @@ import * as words from "words.js";
 const COLOURS = ["ink", "faint", "grid", "surface", "alert", "water", "land", "shore", "frontier"];
 
 export class Viewer {
-  key = new URLSearchParams(location.search).get("key") ?? ""; // empty for all
+  #usersKey = new URLSearchParams(location.search).get("key") ?? ""; // empty for all
+  key = this.#usersKey; // of the picture, which a chosen page sets too
   onKey = () => {};
   onPage = () => {};
   #table = new ClusterTable((mark) => this.#choose(mark, true));
@@ -29,7 +30,7 @@ export class Viewer {
     byId("zoom-out").onclick = () => this.#stage?.zoom(-1);
     byId("fit").onclick = () => this.#stage?.fit();
     byId("key").onchange = async ({ target }) => {
-      [this.key, this.#chosen] = [target.value, null];
+      [this.key, this.#usersKey, this.#chosen] = [target.value, target.value, null];
       await this.onKey();
       this.#stage.fit();
     };
@@ -41,7 +42,7 @@ export class Viewer {
 
   list(listing) {
     this.#listing = listing;
-    this.#episodes.show(listing, this.key, this.#chosen);
+    this.#episodes.show(listing, this.#usersKey, this.#chosen);
   }
 
   /** Calls take turns, since the first must wait for its stage. `page` is to be chosen in the scene. */
@@ -53,6 +54,7 @@ export class Viewer {
 
   forgetPage() {
     if (this.#chosen?.record.page) this.#chosen = null;
+    if (this.#scene?.axes.kind !== "series") this.key = this.#usersKey;
   }
 
   async #show(scene, page, remark) {
