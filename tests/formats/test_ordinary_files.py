@@ -112,7 +112,7 @@ def test_another_encoding_needs_the_option(tmp_path, key):
     [
         ("% Iris\n\n@RELATION iris\n@ATTRIBUTE x REAL\n@DATA\n1\n", "an ARFF file"),
         (gzip.compress(b"RDX3\nX\n\0\0\0\3", mtime=0), "R data"),
-        (lzma.compress(b"X\n\0\0\0\3", mtime=0), "R data"),
+        (lzma.compress(b"X\n\0\0\0\3"), "R data"),
         ('<?xml version="1.0"?>\n<kml><x>1</x></kml>', "XML other than GPX"),
         ("<rows>\n<row/></rows>", "XML other than GPX"),
         ("<!DOCTYPE html><html>", "an HTML page"),

@@ -33,19 +33,20 @@ class Deferred:
     """A background task that runs only when it is waited for: as late as a thread ever could."""
 
     def __init__(self, task):
-        self._task, self._error = task, None
+        self._task, self._value, self._error = task, None, None
 
     def done(self):
         return True
 
     def result(self):
-        task, self._task = self._task, lambda: None
+        task, self._task = self._task, lambda: self._value
         try:
-            task()
+            self._value = task()
         except port.KafkaError as error:
             self._error = error
         if self._error:
             raise self._error
+        return self._value
 
 
 @pytest.fixture(autouse=True)
