@@ -121,7 +121,7 @@ def _for_scikit_learn(
     """
     if settings.metric == "cosine":
         return points / np.linalg.norm(points, axis=1, keepdims=True), {}, lambda chords: chords**2 / 2
-    if settings.metric in ("geo", "haversine"):
+    if settings.on_sphere:
         latitude, longitude = (np.radians(points) if settings.metric == "geo" else points).T
         across = np.cos(latitude)
         vectors = np.column_stack([across * np.cos(longitude), across * np.sin(longitude), np.sin(latitude)])

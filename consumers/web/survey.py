@@ -10,7 +10,7 @@ from consumers.recording import record
 from consumers.web.charts import coordinate_names
 from consumers.web.scene import MAX_MOMENTS, Axes
 from incdbscan import Floats, Ints, Records, Role, Stream
-from incdbscan.plotting import FIT_POINTS, SPHERES, Projection
+from incdbscan.plotting import FIT_POINTS, Projection
 from incdbscan.stream import PAGE_KINDS, Events
 
 MOMENT_POINTS = 5_000_000  # in all, since each moment's scene reads all live points
@@ -49,7 +49,7 @@ class Survey:
     def view(self) -> tuple[Axes, Projection | None]:
         settings, widths = self.stream.settings, self.stream.reader.widths
         names = settings.value_names(widths)
-        if settings.metric in SPHERES:
+        if settings.on_sphere:
             return Axes("map", names[::-1], degrees=1 if settings.metric == "geo" else math.degrees(1)), None
         if len(names) == 1:
             return Axes("series", names), None

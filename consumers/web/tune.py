@@ -14,7 +14,7 @@ from consumers.web.charts import coordinate_names
 from consumers.web.land import shores
 from consumers.web.page import Block, Caution, Code, Facts, Section, TableBlock, write_page
 from incdbscan import Floats, Role
-from incdbscan.plotting import MAX_POINTS, MUTED, SPHERES, Dots, Projection, View, draw, literal, styled
+from incdbscan.plotting import MAX_POINTS, MUTED, Dots, Projection, View, draw, literal, styled
 from incdbscan.tuning import WIDE, Evidence, Tuning, distance_text, sample, share_text
 
 if TYPE_CHECKING:  # It needs scikit-learn, which this page does not.
@@ -63,7 +63,7 @@ def _clusters(tuning: Tuning) -> Iterator[Block]:
     projection = _projection(points[rows], tuning)
     dots = Dots(projection.apply(points[rows], rows), model.labels()[rows], model.roles()[rows])
     figure, notes = draw(dots, projection)
-    if settings.metric in SPHERES:
+    if settings.on_sphere:
         x, y = shores(figure.layout.xaxis.range, figure.layout.yaxis.range).T
         look = {
             "line": {"color": MUTED, "width": 0.6},

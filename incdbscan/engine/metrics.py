@@ -19,6 +19,7 @@ LARGEST = 1e150  # squares of coordinates and of eps must stay within float64
 LARGEST_P = 100
 LARGEST_MULTIPLIED_P = 8  # up to here, a whole power is taken by multiplying, as the kernels do
 HALF_TURN = {"geo": 180.0, "haversine": math.pi}
+SPHERE_METRICS = tuple(HALF_TURN)
 SPHERE_BOUNDS = {"geo": (90.0, 360.0), "haversine": (math.pi / 2, 2 * math.pi)}
 ORDINARY_NORMS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 

@@ -1,7 +1,7 @@
 """Pictures of clusters, drawn with Plotly."""
 
 try:
-    from incdbscan.plotting.projection import FIT_POINTS, SPHERES, Projection
+    from incdbscan.plotting.projection import FIT_POINTS, Projection
     from incdbscan.plotting.scatter import MAX_POINTS, Dots, View, draw, plot
     from incdbscan.plotting.style import (
         ACCENT,
@@ -29,7 +29,6 @@ __all__ = [
     "MAX_POINTS",
     "MUTED",
     "PALETTE",
-    "SPHERES",
     "Dots",
     "Projection",
     "View",

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from incdbscan.engine.metrics import SPHERE_METRICS
+
 Floats = NDArray[np.float64]
 
 FIT_POINTS = 5_000
 FIT_SHARE = 0.98  # The rest are the furthest out; a few wild points must not choose the view.
-SPHERES = ("geo", "haversine")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Projection:
         dimensions = points.shape[1]
         names = names or [f"feature {number}" for number in range(dimensions)]
         divisors = divisors or (1.0, 1.0)
-        if metric in SPHERES:
+        if metric in SPHERE_METRICS:
             return cls(metric, ("longitude", "latitude"))
         if dimensions == 1:
             return cls(metric, ("order of arrival", names[0]), (math.nan, divisors[0]))
@@ -51,7 +52,7 @@ class Projection:
         """The points' places, as (points, 2). `arrivals` numbers them, for data of one dimension."""
         if self.basis is not None:
             return (_directions(points, self.metric) - self.centre) @ self.basis
-        if self.metric in SPHERES:
+        if self.metric in SPHERE_METRICS:
             return points[:, ::-1] * (1.0 if self.metric == "geo" else 180 / math.pi)
         if points.shape[1] == 1:
             order = np.arange(len(points)) if arrivals is None else arrivals
@@ -60,14 +61,14 @@ class Projection:
 
     def aspect(self, places: Floats) -> float | None:
         """How much longer a unit of y is drawn than one of x, so that a neighbourhood is round."""
-        if self.metric in SPHERES:
+        if self.metric in SPHERE_METRICS:
             middle = (places[:, 1].min() + places[:, 1].max()) / 2 if len(places) else 0.0
             return 1 / max(math.cos(math.radians(middle)), 0.05)
         return None if math.isnan(self.units[0]) else self.units[0] / self.units[1]
 
     def crosses_date_line(self, places: Floats) -> bool:
         """Whether the places lie much closer together with longitudes from 0 to 360."""
-        if self.metric not in SPHERES or not len(places):
+        if self.metric not in SPHERE_METRICS or not len(places):
             return False
         return bool(np.ptp(places[:, 0] % 360) < np.ptp(places[:, 0]) / 2)
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import tomlkit
 
 from incdbscan.engine.inputs import LARGEST_MIN_SAMPLES, longitude_first
-from incdbscan.engine.metrics import METRICS, Metric
+from incdbscan.engine.metrics import METRICS, SPHERE_METRICS, Metric
 from incdbscan.errors import InputError
 from incdbscan.stream.columns import Wanted
 from incdbscan.stream.debezium import DELETED, OPERATION
@@ -31,7 +31,6 @@ PAGE_REASONS = ("outlier", "surge", "new_cluster", "silence")  # in the kernels'
 BUDGET_WITHOUT_TIMES = 2000
 SUMMARIES_A_WINDOW = 60
 SUMMARY_EVENTS_WITHOUT_WINDOW = 1000
-SPHERE_METRICS = ("geo", "haversine")
 WARM_UP_WITHOUT_WINDOW = 1000
 MAX_LAGS = 10_000
 USUAL_SCALE_EVENTS = 10_000
@@ -156,6 +155,10 @@ class Settings:
         )
 
     @property
+    def on_sphere(self) -> bool:
+        return self.metric in SPHERE_METRICS
+
+    @property
     def warm_up_span(self) -> Span:
         """How long a clustering raises no alert. A baseline is warm from the start."""
         if self.warm_up is not None:
@@ -235,7 +238,7 @@ class Settings:
         _require_count("lags", self.lags, MAX_LAGS)
         if self.scale_events is not None:
             _require_count("scale_events", self.scale_events, MAX_SCALE_EVENTS)
-        if self.metric in SPHERE_METRICS:
+        if self.on_sphere:
             _require(
                 width == 2 or self.fields.position is not None,
                 f"`metric` {self.metric} needs two `features`: latitude, then longitude",

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from incdbscan.stream import Events, Settings, Stream
-from incdbscan.stream.settings import SPHERE_METRICS
 from incdbscan.tuning.results import Evidence
 from incdbscan.tuning.windows import Window
 
@@ -61,7 +60,7 @@ def _replay(window: Window, start: int, settings: Settings, evidence: Evidence) 
     size = settings.window
     as_prepared = replace(
         settings,
-        features=settings.features if settings.metric in SPHERE_METRICS else ("point",),
+        features=settings.features if settings.on_sphere else ("point",),
         min_samples=evidence.k,
         window=max(1, round(size / evidence.thinning)) if isinstance(size, int) else size,
         key=None,

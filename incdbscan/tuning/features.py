@@ -8,6 +8,7 @@ import numpy as np
 
 from incdbscan.engine.arrays import Floats
 from incdbscan.engine.inputs import LATITUDES, LONGITUDES
+from incdbscan.engine.metrics import SPHERE_METRICS
 from incdbscan.errors import InputError
 from incdbscan.stream import Content, Settings, folded, parts_of
 from incdbscan.tuning.explanations import share_text
@@ -89,7 +90,7 @@ def _best(columns: Mapping[str, Content], metric: str | None) -> tuple[tuple[str
         [name for name in columns if columns[name].kind == kind] for kind in ("number", "array", "position")
     )
     pair = coordinates([name for name in numbers if columns[name].size <= 360])
-    if pair and columns[pair[0]].size <= 90 and metric in (None, "geo", "haversine"):
+    if pair and columns[pair[0]].size <= 90 and metric in (None, *SPHERE_METRICS):
         return pair, "geo", "a position is taken alone"
     if places and metric in (None, "geo"):
         return (places[0],), "geo", "a position is taken alone"

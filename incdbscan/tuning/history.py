@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from incdbscan.engine.arrays import Floats
+from incdbscan.engine.metrics import SPHERE_METRICS
 from incdbscan.errors import InputError
 from incdbscan.stream import Events, Settings, format_span
-from incdbscan.stream.settings import SPHERE_METRICS, Scale
+from incdbscan.stream.settings import Scale
 from incdbscan.tuning import features, paging
 from incdbscan.tuning.alerts import AlertRate, alert_rate
 from incdbscan.tuning.explanations import about, counted, share_text
@@ -58,7 +59,7 @@ def tune(
 ) -> Tuning:
     """Complete the `draft`, which the events were read with. Options in `given` are the user's, and stay."""
     settings, reasons = draft.settings, []
-    plain = settings.metric not in SPHERE_METRICS and events.points.shape[1] == len(settings.features)
+    plain = not settings.on_sphere and events.points.shape[1] == len(settings.features)
     codes = suspect_codes(_inserted(events)) if plain else []
     if "features" not in given:
         useless = _useless(events, settings, codes) if plain and not isinstance(settings.scale, tuple) else {}

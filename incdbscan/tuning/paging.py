@@ -5,9 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pyarrow.compute as pc
 
-from incdbscan.engine.metrics import Metric
+from incdbscan.engine.metrics import SPHERE_METRICS, Metric
 from incdbscan.stream import Events, Settings, format_span
-from incdbscan.stream.settings import SPHERE_METRICS
 from incdbscan.tuning.alerts import AlertRate
 from incdbscan.tuning.explanations import about
 
