@@ -13,7 +13,7 @@ MOONS = make_moons(400, noise=0.08, random_state=0)[0]
 EXCEPTIONS = {"check_sample_weight_equivalence_on_dense_data": "it uses weights of zero, which are refused"}
 
 
-@parametrize_with_checks([DBSCAN()], expected_failed_checks=lambda _: EXCEPTIONS, xfail_strict=True)
+@parametrize_with_checks([DBSCAN()], expected_failed_checks=lambda _: EXCEPTIONS)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

@@ -1,5 +1,6 @@
 import itertools
 import json
+import tomllib
 from dataclasses import replace
 
 import pandas as pd
@@ -67,7 +68,7 @@ def test_files_of_envelopes(tmp_path, wrapping, suffix):
     assert read(FIELDS, sent) == read(FIELDS, PLAIN)
     inserts = [each for each, (op, _) in zip(WRAPPED[wrapping], CHANGES, strict=True) if op != "d"]
     tuned = call("tune", written("inserts", inserts * 2), "--time", "t", "--eps", 1)
-    assert '"x", "at.y"]' in tuned.stdout and "ts_ms" not in tuned.stdout
+    assert sorted(tomllib.loads(tuned.stdout)["features"]) == ["at.y", "x"] and "ts_ms" not in tuned.stdout
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
