@@ -122,7 +122,7 @@ def blobs(events: int, keys: int = 1) -> pa.Table:
     points = rng.uniform(-40, 40, (20, 2))[rng.integers(20, size=events)] + rng.normal(0, 0.5, (events, 2))
     stray = rng.random(events) < 0.02
     points[stray] = rng.uniform(-50, 50, (stray.sum(), 2))
-    times = np.datetime64("2024-01-01", "ms") + np.arange(events) * 10
+    times = np.datetime64("2024-01-01", "ms") + np.arange(events) * np.timedelta64(10, "ms")
     columns = {"time": np.datetime_as_string(times, timezone="UTC"), "x": points[:, 0], "y": points[:, 1]}
     ids = [f"e{number}" for number in range(events)]
     return pa.table({"id": ids, "site": rng.integers(keys, size=events), **columns})

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from consumers.cli.main import main
 
-START = np.datetime64("2024-01-01T00:00")
+START, MINUTE = np.datetime64("2024-01-01T00:00"), np.timedelta64(1, "m")
 EVENTS = 2000
 INCIDENTS = [(600, 610), (1100, 1110), (1700, 1710)]
 OPTIONS = ["--features", "x,y", "--time", "time", "--id", "id"]
@@ -22,7 +22,8 @@ def write_history(path, seed=0, header="id,time,x,y,site,anomaly"):
         points[start:end] = rng.uniform(10, 100, (end - start, 2))
         marked[start:end] = 1
     rows = (
-        f"e{row},{START + row},{x},{y},{'ab'[row % 2]},{marked[row]}" for row, (x, y) in enumerate(points)
+        f"e{row},{START + row * MINUTE},{x},{y},{'ab'[row % 2]},{marked[row]}"
+        for row, (x, y) in enumerate(points)
     )
     path.write_text("\n".join([header, *rows]))
     return path

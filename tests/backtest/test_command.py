@@ -13,12 +13,24 @@ from consumers.cli.backtest_input import read_input
 from consumers.cli.history import Origin
 from consumers.formats.source import Source
 from incdbscan.stream import Settings
-from tests.backtest.history import EVENTS, INCIDENTS, OPTIONS, START, backtest, csv_rows, invoke, replay
+from tests.backtest.history import (
+    EVENTS,
+    INCIDENTS,
+    MINUTE,
+    OPTIONS,
+    START,
+    backtest,
+    csv_rows,
+    invoke,
+    replay,
+)
 from tests.cli.calling import call
 
 
 def write_periods(path, incidents=INCIDENTS):
-    path.write_text("start,end\n" + "".join(f"{START + a},{START + b - 1}\n" for a, b in incidents))
+    path.write_text(
+        "start,end\n" + "".join(f"{START + a * MINUTE},{START + (b - 1) * MINUTE}\n" for a, b in incidents)
+    )
     return path
 
 

@@ -15,7 +15,7 @@ NOON = np.datetime64("2024-05-01T12:00")
 def example_window():
     window = SlidingWindow(IncrementalDBSCAN(1000, 3, "geo"), duration=np.timedelta64(1, "h"))
     places = [(10, 10), (50, 8), (50.001, 8), (-5, 179.999), (-5, -179.999), (0, 0)]
-    window.push(places, list("abcdef"), NOON + np.array([0, 30, 40, 50, 60, 45]), [3, 2, 1, 1, 2, 1])
+    window.push(places, list("abcdef"), NOON + np.array([0, 30, 40, 50, 60, 45], "m8[m]"), [3, 2, 1, 1, 2, 1])
     return window
 
 
@@ -27,9 +27,9 @@ def test_format_1_opens_and_goes_on():
     window = SlidingWindow.load(FORMAT_1)
     model = window.model
     assert (model.ids.tolist(), model.labels().tolist()) == (list("bcdef"), [1, 1, 2, 2, -1])
-    assert (model.weights().tolist(), window.now) == ([2, 1, 1, 2, 1], NOON + 60)
+    assert (model.weights().tolist(), window.now) == ([2, 1, 1, 2, 1], NOON + np.timedelta64(60, "m"))
     assert model.points(["e"]).tolist() == [[-5, -179.999]]
-    changes = window.push([(0, 0)], ["g"], [NOON + 90], [2])
+    changes = window.push([(0, 0)], ["g"], [NOON + np.timedelta64(90, "m")], [2])
     assert [(event.kind, event.label) for event in changes.cluster_events] == [("died", 1), ("born", 3)]
 
 
